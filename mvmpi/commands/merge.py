@@ -1,0 +1,27 @@
+"""Add the other ranks' timings to the record of a run that was cut short."""
+
+import argparse
+from pathlib import Path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("record", type=Path, help="the run record")
+    add("folders", type=Path, nargs="*", help="where shards copied from other hosts are")
+
+
+def run(args: argparse.Namespace) -> None:
+    from mvmpi.console import note
+    from mvmpi.results.merge import merge_shards
+    from mvmpi.results.shards import shard_folder
+
+    merged, missing = merge_shards(args.record, [shard_folder(), *args.folders])
+    for path in merged:
+        if path.parent == shard_folder():
+            path.unlink()
+    note(f"Merged {len(merged)} shards into {args.record}.")
+    if missing:
+        note(
+            f"Still missing: ranks {', '.join(map(str, missing))}. Copy {shard_folder()} "
+            "from their hosts, and name the copies after the record."
+        )

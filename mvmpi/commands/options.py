@@ -1,0 +1,61 @@
+"""Options and value checks that several commands share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+from mvmpi import bundled
+from mvmpi.defaults import MAX_LOSS_POINTS, WIRE_NAMES
+from mvmpi.errors import UserError
+
+Number = TypeVar("Number", int, float)
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises its errors, so that twelve ranks do not each print the usage."""
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def between(kind: type[Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = kind(text)
+        if not (low <= value <= high and math.isfinite(value)):
+            limits = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            raise argparse.ArgumentTypeError(f"must be {limits}, not {text}")
+        return value
+
+    return number
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace an output that exists")
+
+
+def add_deployment(parser: argparse.ArgumentParser) -> None:
+    """Add what `infer` and `eval` must agree on to give the same answers."""
+    add = parser.add_argument
+    add("--model", type=Path, default=bundled.MODEL, metavar="DIR", help="default: the bundled one")
+    add("--split", help="train, test or all (default: test, or all where there is none)")
+    add("--limit", type=between(int, 1), metavar="N", help="stop after N objects")
+    add("--root", type=between(int, 0), default=0, metavar="P", help="the rank that answers")
+    add(
+        "--boost",
+        type=between(float, 1e-6, 1e6),
+        default=1.0,
+        metavar="X",
+        help="safs, esafs: multiply p's significance by X, so that fewer maps travel",
+    )
+    add("--wire", choices=WIRE_NAMES, help="how features travel (default: the model's choice)")
+    add(
+        "--max-loss",
+        type=between(float, 0, 100),
+        default=MAX_LOSS_POINTS,
+        metavar="POINTS",
+        help="cascade: validation accuracy to give up for fewer views (default: %(default)s)",
+    )
+    add("--engine", choices=("onnx", "torch"), default="onnx", help="int8 (default) or float32")
+    add("--json", action="store_true", help="print JSON for programs")

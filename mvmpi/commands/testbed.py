@@ -1,0 +1,26 @@
+"""Run real ranks on emulated hosts that share one slow radio."""
+
+import argparse
+import sys
+
+from mvmpi.commands.options import between
+from mvmpi.errors import UserError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--hosts", type=between(int, 1, 250), default=12, help="one rank on each (default: 12)")
+    add("--rate", default="4mbit", help="of the shared medium (default: 4mbit, the paper's)")
+    add("--run", action="store_true", help="what follows -- is a command to run on every host")
+    add("words", nargs="*", metavar="-- OPTION", help="options for `python -m mvmpi.infer`")
+
+
+def run(args: argparse.Namespace) -> int:
+    from mvmpi.cluster.mpirun import INFER
+    from mvmpi.cluster.testbed import bits_per_second, run_on_testbed
+
+    if args.run and not args.words:
+        raise UserError("--run needs a command, as in: mvmpi testbed --run -- hostname")
+    rate = bits_per_second(args.rate) / 1e6
+    print(f"Emulating {args.hosts} hosts that share {rate:g} Mbit/s.", file=sys.stderr)
+    return run_on_testbed(args.hosts, args.rate, args.words if args.run else INFER + args.words)

@@ -1,0 +1,63 @@
+"""Tables, progress and notes for people. Results go to standard output, all else to error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+LOG_EVERY_S = 30
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False, width=120).print(table)
+
+
+@contextmanager
+def progress_bar(title: str, *, total: float) -> Iterator[Callable[[float, str], None]]:
+    """Yield `show(done, detail)`: a bar on a terminal, and a line now and then in a log."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[detail]}", markup=False),
+    )
+    # No drawing thread, which would take time from frames at unknown moments.
+    bar = Progress(
+        *columns,
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task(title, total=total, detail="")
+    shown = time.monotonic()
+
+    def show(done: float, detail: str) -> None:
+        nonlocal shown
+        if time.monotonic() - shown < (0.2 if console.is_terminal else LOG_EVERY_S):
+            return
+        shown = time.monotonic()
+        if console.is_terminal:
+            bar.update(task, completed=done, detail=detail, refresh=True)
+        else:
+            note(f"{title}: {done / total:.0%} {detail}")
+
+    with bar:
+        yield show

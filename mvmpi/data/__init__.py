@@ -1,0 +1,1 @@
+"""The views file, and what makes one."""

@@ -1,0 +1,1 @@
+"""The networks, in torch: backbones cut into CNN1, and the pooling schemes."""

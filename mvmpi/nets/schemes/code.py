@@ -1,0 +1,47 @@
+"""Each view sends a learned code of a few bytes; p fuses any set of codes, in any order."""
+
+import torch
+from torch import Tensor, nn
+
+from mvmpi.nets.cnn2 import Head, MapSums
+from mvmpi.nets.scheme import Layout, Scheme, classification_loss
+
+BITS = 4
+MIDDLE = (2**BITS - 1) / 2
+
+
+class Code(Scheme):
+    summary_bits = BITS
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        hidden, digits = layout.sizes.hidden, layout.sizes.code_bytes * 8 // BITS
+        self.encoder = nn.Sequential(
+            MapSums(layout),
+            nn.Dropout(0.1),
+            nn.Linear(layout.backbone.maps, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, digits),
+            nn.Tanh(),
+        )
+        self.expand = nn.Sequential(nn.Linear(digits, hidden), nn.ReLU())
+        self.head = Head(2 * hidden, [hidden], layout.classes)
+
+    def summarise(self, maps: Tensor) -> Tensor:
+        levels = (self.encoder(maps).float() + 1) * MIDDLE
+        if not self.training:
+            return levels.round()
+        # Rounded on the way forward, and as if not on the way back.
+        return levels + (levels.round() - levels).detach()
+
+    def classify(self, maps: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        evidence = self.expand(context / MIDDLE - 1)
+        return self.head(torch.cat([evidence.mean(dim=1), evidence.amax(dim=1)], dim=1))
+
+    def loss(self, views: Tensor, labels: Tensor) -> Tensor:
+        """Also learn from each view alone, which is where `cascade` begins."""
+        codes = self.summarise_each(views)
+        together, _ = self.classify(views[:, 0], codes)
+        alone, _ = self.classify(views[:, 0], codes.flatten(0, 1)[:, None])
+        alone = alone.unflatten(0, views.shape[:2])
+        return classification_loss(together, labels) + classification_loss(alone, labels)

@@ -1,0 +1,67 @@
+"""Bring the other ranks' shards into a run record."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from mvmpi.files import whole
+from mvmpi.results.record import RecordWriter, open_record
+from mvmpi.results.shards import read_shard, shard_name
+from mvmpi.results.tables import MESSAGE, Shard
+
+BLOCK_ROWS = 1 << 20
+
+
+def merge_shards(
+    path: Path, folders: Sequence[Path], complete: Collection[int] = ()
+) -> tuple[list[Path], list[int]]:
+    """Give the shards that were merged, and the ranks whose shards are still missing."""
+    with open_record(path) as old:
+        settings, ranks = json.loads(old.attrs["settings"]), old["ranks"][:]
+        found = {
+            int(rank): shard
+            for rank in ranks["rank"][ranks["shard"] == Shard.missing]
+            for folder in folders
+            if (shard := folder / shard_name(settings["run"], rank)).is_file()
+        }
+        for rank in found:
+            ranks["shard"][rank] = Shard.whole if rank in complete else Shard.partial
+        if found:
+            with whole(path) as draft:
+                names = (old[name].asstr()[:].tolist() for name in ("classes", "objects"))
+                new = RecordWriter(draft, settings, next(names), next(names), ranks)
+                _copy(old, new, list(found.values()))
+                new.close(ranks)
+    return list(found.values()), ranks["rank"][ranks["shard"] == Shard.missing].tolist()
+
+
+def _copy(old: h5py.File, new: RecordWriter, shards: list[Path]) -> None:
+    for name in "frames", "spans":
+        for rows in _blocks(old[name]):
+            new.append({name: rows})
+    far_ends = [np.zeros(0, MESSAGE)]
+    for shard in map(read_shard, shards):
+        new.append({"spans": shard["spans"]})
+        far_ends.append(shard["messages"])
+    far = np.concatenate(far_ends)
+    far_keys = _keys(far)
+    for rows in _blocks(old["messages"]):
+        _, mine, theirs = np.intersect1d(_keys(rows), far_keys, True, return_indices=True)
+        for end in "sent", "received":
+            rows[end][mine] = np.fmin(rows[end][mine], far[end][theirs])
+        new.append({"messages": rows})
+
+
+def _blocks(table: h5py.Dataset) -> Iterator[np.ndarray]:
+    return (table[start : start + BLOCK_ROWS] for start in range(0, len(table), BLOCK_ROWS))
+
+
+def _keys(messages: np.ndarray) -> np.ndarray:
+    """A pair of ranks exchanges at most one message for each step of a frame."""
+    frame, step, sender, receiver = (
+        messages[name].astype(np.int64) for name in ("frame", "step", "sender", "receiver")
+    )
+    return frame << 28 | step << 24 | sender << 12 | receiver

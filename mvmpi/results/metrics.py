@@ -1,0 +1,62 @@
+"""Accuracy, retrieval, and how sure one can be of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Z95 = 1.959964
+QUERY_BLOCK = 256
+
+
+def class_accuracies(labels: np.ndarray, truths: np.ndarray) -> dict[int, float]:
+    return {int(c): float((labels[truths == c] == c).mean()) for c in np.unique(truths)}
+
+
+def mean_average_precision(descriptors: np.ndarray, truths: np.ndarray) -> float | None:
+    """Each object queries all others by L2 distance. One alone in its class is no query."""
+    unit = descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True).clip(1e-12)
+    lengths = (unit**2).sum(axis=1)
+    precisions = []
+    for start in range(0, len(unit), QUERY_BLOCK):
+        queries = np.arange(start, min(start + QUERY_BLOCK, len(unit)))
+        distances = lengths - 2 * unit[queries] @ unit.T
+        distances[np.arange(len(queries)), queries] = np.inf
+        hits = truths[distances.argsort(axis=1, kind="stable")[:, :-1]] == truths[queries, None]
+        at_hits = hits * hits.cumsum(axis=1) / np.arange(1, len(unit))
+        found = hits.sum(axis=1)
+        precisions.extend(at_hits.sum(axis=1)[found > 0] / found[found > 0])
+    return float(np.mean(precisions)) if precisions else None
+
+
+def wilson_interval(right: np.ndarray) -> tuple[float, float]:
+    """Give the 95% interval of an accuracy."""
+    count, share = len(right), float(np.mean(right))
+    centre = share + Z95**2 / (2 * count)
+    spread = Z95 * (share * (1 - share) / count + Z95**2 / (4 * count**2)) ** 0.5
+    return (centre - spread) / (1 + Z95**2 / count), (centre + spread) / (1 + Z95**2 / count)
+
+
+def run_summary(
+    latencies_s: Sequence[float], payload_bytes: int, right: int, labelled: int, elapsed_s: float
+) -> dict[str, Any]:
+    latencies = 1000 * np.asarray(latencies_s, np.float64)
+    return {
+        "frames": len(latencies),
+        "accuracy": right / labelled if labelled else None,
+        "payload_bytes": payload_bytes / len(latencies),
+        "latency_ms_mean": float(latencies.mean()),
+        "latency_ms_p50": float(np.percentile(latencies, 50)),
+        "latency_ms_p99": float(np.percentile(latencies, 99)),
+        "frames_per_s": len(latencies) / elapsed_s,
+    }
+
+
+def air_traffic(ranks: np.ndarray, frames: int) -> dict[str, float | None]:
+    """Give what all hosts' interfaces sent for a frame. On one host, nothing is on the air."""
+    _, one_each = np.unique(ranks["host"], return_index=True)
+    totals = {name: float(ranks[name][one_each].sum()) for name in ("air_bytes", "air_packets")}
+    return {
+        name: total / frames if len(one_each) > 1 and np.isfinite(total) else None
+        for name, total in totals.items()
+    }

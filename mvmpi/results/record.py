@@ -1,0 +1,107 @@
+"""The run record: an HDF5 file that p writes as the run goes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from mvmpi.errors import UserError
+from mvmpi.formats import RECORD
+from mvmpi.results.tables import GROWING
+
+
+class RecordWriter:
+    """Writes in HDF5's single-writer mode, so the file opens at any moment, even after a kill."""
+
+    def __init__(
+        self,
+        path: Path,
+        settings: dict[str, Any],
+        classes: Sequence[str],
+        objects: Sequence[str],
+        ranks: np.ndarray,
+    ) -> None:
+        self._file = file = h5py.File(path, "w", libver=("v110", "v110"))
+        file.attrs.update(RECORD.stamp, settings=json.dumps(settings))
+        file.create_dataset("classes", data=classes, dtype=h5py.string_dtype())
+        file.create_dataset("objects", data=objects, dtype=h5py.string_dtype())
+        file["ranks"] = ranks
+        self._tables = {
+            name: file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(1024,))
+            for name, dtype in GROWING.items()
+        }
+        file.swmr_mode = True
+
+    def append(self, tables: dict[str, np.ndarray]) -> None:
+        # Frames go last, so a frame that is in the file has its messages and spans there too.
+        for name in sorted(tables, key="frames".__eq__):
+            if len(rows := tables[name]):
+                table = self._tables[name]
+                table.resize((len(table) + len(rows),))
+                table[-len(rows) :] = rows
+                table.flush()
+
+    def close(self, ranks: np.ndarray) -> None:
+        self._file["ranks"][:] = ranks
+        self._file.close()
+
+
+@dataclass(frozen=True)
+class Record:
+    path: Path
+    settings: dict[str, Any]
+    classes: list[str]
+    objects: list[str]
+    ranks: np.ndarray
+    frames: np.ndarray
+    messages: np.ndarray
+    spans: np.ndarray
+
+    @classmethod
+    def load(cls, path: Path) -> "Record":
+        with open_record(path) as file:
+            tables = {name: file[name][:] for name in GROWING}
+            if not (count := len(tables["frames"])):
+                raise UserError(f"{path} has no frames: its run ended before the first answer.")
+            return cls(
+                path,
+                json.loads(file.attrs["settings"]),
+                file["classes"].asstr()[:].tolist(),
+                file["objects"].asstr()[:].tolist(),
+                file["ranks"][:],
+                # A run that was cut short has rows of frames that p never answered.
+                **{name: _before(rows, count) for name, rows in tables.items()},
+            )
+
+    @property
+    def hosts(self) -> list[str]:
+        return [host.decode(errors="replace") for host in self.ranks["host"]]
+
+
+def _before(rows: np.ndarray, frame: int) -> np.ndarray:
+    answered = rows["frame"] < frame
+    return rows if answered.all() else rows[answered]
+
+
+@contextmanager
+def open_record(path: Path) -> Iterator[h5py.File]:
+    with RECORD.open(path, swmr=True) as file:
+        try:
+            # In this mode HDF5 does not check the length, and would read lost rows as zeros.
+            if path.stat().st_size < _stored_bytes(file):
+                raise OSError("it is shorter than its tables")
+            yield file
+        except (KeyError, OSError, RuntimeError, ValueError) as error:
+            raise UserError(f"{path} is cut off or damaged ({error}). Copy it again.") from error
+
+
+def _stored_bytes(file: h5py.File) -> int:
+    ends = [0]
+    for name in GROWING:
+        file[name].id.chunk_iter(lambda chunk: ends.append(chunk.byte_offset + chunk.size))
+    return max(ends)

@@ -1,0 +1,52 @@
+"""Shards: the timings that ranks other than p keep on their own disks while frames run."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from mvmpi.results.tables import MESSAGE, SPAN
+
+CAP_BYTES = 64 << 20
+TABLES = {"messages": MESSAGE, "spans": SPAN}
+
+
+def shard_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "mvmpi/shards")
+
+
+def shard_name(run: str, rank: int) -> str:
+    return f"{run}-{rank}.shard"
+
+
+class ShardWriter:
+    """Appends blocks: the number of messages and of spans, then those rows."""
+
+    def __init__(self, run: str, rank: int) -> None:
+        self.path = shard_folder() / shard_name(run, rank)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.touch()
+        self.capped = False
+
+    def append(self, tables: dict[str, np.ndarray]) -> None:
+        counts = np.array([len(tables[name]) for name in TABLES], "<u4")
+        block = counts.tobytes() + b"".join(tables[name].tobytes() for name in TABLES)
+        self.capped = self.capped or self.path.stat().st_size + len(block) > CAP_BYTES
+        if not self.capped:
+            with self.path.open("ab") as file:
+                file.write(block)
+
+
+def read_shard(path: Path) -> dict[str, np.ndarray]:
+    """Read up to the first block that a crash cut short."""
+    data, at = path.read_bytes(), 0
+    blocks = {name: [np.empty(0, dtype)] for name, dtype in TABLES.items()}
+    with suppress(ValueError):
+        while at < len(data):
+            counts = np.frombuffer(data, "<u4", len(TABLES), at)
+            at += counts.nbytes
+            for (name, dtype), count in zip(TABLES.items(), counts, strict=True):
+                blocks[name].append(np.frombuffer(data, dtype, count, at))
+                at += blocks[name][-1].nbytes
+    return {name: np.concatenate(rows) for name, rows in blocks.items()}

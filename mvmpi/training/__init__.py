@@ -1,0 +1,1 @@
+"""The two steps of training, export and quantisation."""
