@@ -82,7 +82,7 @@ def _build_medium(holders: dict[int, int], bits_per_s: int) -> None:
         ]
     for device in "air", "medium", *(f"port{number}" for number in holders):
         links += [f"link set {device} addrgenmode none", f"link set {device} up"]
-    _run(["ip", "-batch", "-"], [*links, f"link set medium txqueuelen {QUEUE_PACKETS}"])
+    _run(["ip", "-batch", "-"], links)
     _run(["tc", "-batch", "-"], queues)
 
 

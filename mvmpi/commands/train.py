@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--weights", type=Path, metavar="PATH", help="start from a safetensors file or a model")
     add("--from-scratch", action="store_true", help="start from random weights")
     add("--teacher", type=Path, metavar="MODEL", help="also learn from this model's answers")
-    add("--epochs", type=between(float, 0), help="passes over all views (default: 16)")
+    add("--epochs", type=between(float, 0), help="passes over all views (default: 8)")
     add("--learning-rate", type=between(float, 0), help="default: 0.002; for alexnet 0.0003")
     add("--seed", type=between(int, 0, 2**32 - 1), help="default: 0")
 
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
         args.weights,
         args.from_scratch,
         args.teacher,
-        16.0 if args.epochs is None else args.epochs,
+        8.0 if args.epochs is None else args.epochs,
         args.learning_rate or (3e-4 if args.backbone == "alexnet" else 2e-3),
         args.seed or 0,
     )

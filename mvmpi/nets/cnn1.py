@@ -31,7 +31,8 @@ class Cnn1(nn.Module):
             self.register_buffer(name, row, persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        pixels = ((images.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+        width = images.shape[2]  # early in training, less than the full size
+        pixels = ((images.float() - self.mean[:width]) / self.std[:width]).permute(0, 3, 1, 2)
         # Significance is a map's mean, and --boost needs it never to be negative.
         return self.layers(pixels)["maps"].relu().flatten(2)
 

@@ -1,5 +1,6 @@
 """One rank's notes of what it computed, sent and received, and when."""
 
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar
@@ -34,9 +35,10 @@ class Trace:
 
     def timed(self, work: Work, function: Callable[P, T]) -> Callable[P, T]:
         def timed_function(*args: P.args, **kwargs: P.kwargs) -> T:
-            start = self.clock.now()
+            start, used = self.clock.now(), time.thread_time()
             result = function(*args, **kwargs)
-            self.spans.append((self.frame, self._rank, work, start, self.clock.now()))
+            used = time.thread_time() - used
+            self.spans.append((self.frame, self._rank, work, start, self.clock.now(), used))
             return result
 
         return timed_function

@@ -68,7 +68,14 @@ MESSAGE = np.dtype(
     ]
 )
 SPAN = np.dtype(
-    [("frame", "<u4"), ("rank", "<u2"), ("work", _named(Work)), ("start", "<f8"), ("end", "<f8")]
+    [
+        ("frame", "<u4"),
+        ("rank", "<u2"),
+        ("work", _named(Work)),
+        ("start", "<f8"),
+        ("end", "<f8"),
+        ("cpu_s", "<f4"),  # less than end - start when other processes had the core
+    ]
 )
 RANK = np.dtype(
     [

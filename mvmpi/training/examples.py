@@ -69,8 +69,8 @@ def class_weights(labels: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def augment(images: Tensor, random: np.random.Generator) -> Tensor:
-    """Mirror, stretch, shear and shift each of (B, size, size, 3) images."""
+def augment(images: Tensor, random: np.random.Generator, size: int) -> Tensor:
+    """Mirror, stretch, shear and shift each of (B, H, W, 3) images, and give them `size` pixels."""
     count = len(images)
     warp = random.uniform(-0.08, 0.08, (count, 2, 3))
     zoom = random.uniform(0.85, 1.1, count)
@@ -78,7 +78,7 @@ def augment(images: Tensor, random: np.random.Generator) -> Tensor:
     warp[:, 1, 1] = zoom * random.uniform(0.88, 1.12, count)
     pixels = images.permute(0, 3, 1, 2).float()
     theta = torch.from_numpy(warp).to(pixels)
-    grid = functional.affine_grid(theta, list(pixels.shape), align_corners=False)
+    grid = functional.affine_grid(theta, [count, 3, size, size], align_corners=False)
     # Interpolating would blur edges that are sharp in every image a node sees.
     warped = functional.grid_sample(pixels, grid, "nearest", "border", align_corners=False)
     return warped.permute(0, 2, 3, 1).to(torch.uint8).contiguous()

@@ -38,7 +38,8 @@ def deployed_maps(
     def fill(example: int) -> None:
         images = examples.all_views(example)
         if seed is not None:
-            images = augment(torch.from_numpy(images), np.random.default_rng([seed, example])).numpy()
+            random = np.random.default_rng([seed, example])
+            images = augment(torch.from_numpy(images), random, images.shape[1]).numpy()
         maps[example] = np.concatenate([cnn1(image[None])[0] for image in images])
 
     deadline, done = time.monotonic() + seconds, 0

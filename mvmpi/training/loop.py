@@ -31,7 +31,7 @@ class Schedule:
 def optimise(
     title: str,
     network: nn.Module,
-    loss_of_batch: Callable[[np.random.Generator], Tensor],
+    loss_of_batch: Callable[[np.random.Generator, float], Tensor],
     schedule: Schedule,
     checkpoint: Path,
 ) -> tuple[int, float]:
@@ -54,7 +54,7 @@ def optimise(
             # Seeded by step, so a resumed run draws what an unbroken one would have.
             random = np.random.default_rng([schedule.seed, step])
             torch.manual_seed(int(random.integers(2**62)))
-            loss = loss_of_batch(random)
+            loss = loss_of_batch(random, done)
             if not loss.isfinite():
                 raise UserError(f"{title} diverged at step {step}. Lower --learning-rate.")
             optimiser.zero_grad()

@@ -28,6 +28,7 @@ from mvmpi.training.loop import Schedule, optimise
 from mvmpi.training.recipe import StepOne
 
 BATCH = 64
+SMALL_UNTIL = 0.65  # smaller images teach the early steps as much, at little over half the cost
 Teacher = Callable[[Tensor], Tensor]
 
 
@@ -83,12 +84,13 @@ def train_cnn1(
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     keep_depthwise_in_float32(network)
     chances = class_weights(examples.labels)
-    views = examples.views.count
+    views, size = examples.views.count, examples.preprocessing.size
+    small = size * 3 // 4 if size >= 64 else size
 
-    def loss_of_batch(random: np.random.Generator) -> Tensor:
+    def loss_of_batch(random: np.random.Generator, done: float) -> Tensor:
         chosen = random.choice(len(examples), BATCH, p=chances)
         images = torch.from_numpy(examples.images(chosen, random.integers(views, size=BATCH)))
-        images = augment(images.to(DEVICE), random)
+        images = augment(images.to(DEVICE), random, small if done < SMALL_UNTIL else size)
         targets = torch.from_numpy(examples.labels[chosen]).to(DEVICE)
         with mixed_precision():
             logits = network(images).float()

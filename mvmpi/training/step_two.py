@@ -30,7 +30,7 @@ def train_scheme(
     chances = class_weights(labels)
     views = maps.shape[1]
 
-    def loss_of_batch(random: np.random.Generator) -> Tensor:
+    def loss_of_batch(random: np.random.Generator, _: float) -> Tensor:
         chosen = random.choice(len(labels), BATCH, p=chances)
         dropping = recipe.drop_views and random.random() < 0.5
         count = random.integers(1, views + 1) if dropping else views
