@@ -1,5 +1,6 @@
 """Tables, progress and notes for people. Results go to standard output, all else to error."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,13 +24,13 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         column.justify = "right"
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, emoji=False, highlight=False, width=120).print(table)
+    Console(markup=False, emoji=False, color_system=None, width=120).print(table)
 
 
 @contextmanager
 def progress_bar(title: str, *, total: float) -> Iterator[Callable[[float, str], None]]:
     """Yield `show(done, detail)`: a bar on a terminal, and a line now and then in a log."""
-    console = Console(stderr=True)
+    console = Console(stderr=True, force_terminal=_on_terminal(2), soft_wrap=True)
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -43,7 +44,7 @@ def progress_bar(title: str, *, total: float) -> Iterator[Callable[[float, str],
         console=console,
         auto_refresh=False,
         transient=True,
-        redirect_stdout=sys.stdout.isatty(),
+        redirect_stdout=_on_terminal(1),
         disable=not console.is_terminal,
     )
     task = bar.add_task(title, total=total, detail="")
@@ -61,3 +62,11 @@ def progress_bar(title: str, *, total: float) -> Iterator[Callable[[float, str],
 
     with bar:
         yield show
+
+
+def _on_terminal(descriptor: int) -> bool:
+    """A rank's output passes through mpirun, so what counts is where mpirun's goes."""
+    if "OMPI_COMM_WORLD_RANK" not in os.environ:
+        return os.isatty(descriptor)
+    target = os.path.realpath(f"/proc/{os.getppid()}/fd/{descriptor}")
+    return target.startswith(("/dev/pts/", "/dev/tty"))

@@ -14,7 +14,6 @@ from mvmpi.files import sha256
 from mvmpi.formats import MODEL
 
 
-
 @dataclass(frozen=True)
 class Backbone:
     """CNN1: `name` cut after the layer `cut`, giving N `maps` of m `elements`."""

@@ -22,7 +22,9 @@ Vary = Callable[[float], float]
 def sheet(grid: np.ndarray) -> Triangles:
     """Join a (rows, columns, 3) grid of points."""
     a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
-    return np.concatenate([np.stack(each, axis=2).reshape(-1, 3, 3) for each in ((a, b, c), (a, c, d))])
+    return np.concatenate(
+        [np.stack(each, axis=2).reshape(-1, 3, 3) for each in ((a, b, c), (a, c, d))]
+    )
 
 
 def box(x: Span, y: Span, z: Span) -> Triangles:
@@ -112,7 +114,10 @@ def bowl(vary: Vary) -> list[Triangles]:
 
 def cone(vary: Vary) -> list[Triangles]:
     r = vary(0.36)
-    return [turned((r, 0), (0.04, vary(1.3))), box((-r - 0.1, r + 0.1), (-0.04, 0), (-r - 0.1, r + 0.1))]
+    return [
+        turned((r, 0), (0.04, vary(1.3))),
+        box((-r - 0.1, r + 0.1), (-0.04, 0), (-r - 0.1, r + 0.1)),
+    ]
 
 
 def lamp(vary: Vary) -> list[Triangles]:

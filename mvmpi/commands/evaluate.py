@@ -43,7 +43,10 @@ def run(args: argparse.Namespace) -> None:
     engine = open_engine(args.engine, model, threads=len(os.sched_getaffinity(0)))
     trials = {
         scheme_name(name): Trial(
-            model, engine, Choices(name, args.root, args.boost, args.wire, args.max_loss), len(subset)
+            model,
+            engine,
+            Choices(name, args.root, args.boost, args.wire, args.max_loss),
+            len(subset),
         )
         for name in args.scheme or model.schemes
     }

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from mvmpi.commands.options import add_force
-from mvmpi.errors import UserError
+from mvmpi.errors import UserError, needs_extra
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,4 +17,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    raise UserError("")
+    from mvmpi.console import note
+    from mvmpi.files import check_output, whole
+    from mvmpi.results.export import write_tables, write_trace
+    from mvmpi.results.record import Record
+
+    outputs = [path for path in (args.out, args.trace, args.csv) if path]
+    if not outputs:
+        raise UserError("there is nothing to write. Give --out REPORT.html, --trace or --csv.")
+    if (args.trace or args.csv) and len(args.records) > 1:
+        raise UserError("--trace and --csv take one record. Export each in turn.")
+    places = {path.resolve() for path in outputs}
+    if len(places) < len(outputs) or places & {path.resolve() for path in args.records}:
+        raise UserError("the records and each output must be different files. Rename one.")
+    if args.csv and args.csv.exists():
+        raise UserError(f"{args.csv} exists. Give --csv the name of a new folder.")
+    for path in outputs:
+        check_output(path, force=args.force)
+
+    if args.out:
+        with needs_extra("report"):
+            from mvmpi.results.report import render_report
+        with whole(args.out) as draft:
+            draft.write_text(render_report(args.records), encoding="utf-8")
+    for path, write in (args.trace, write_trace), (args.csv, write_tables):
+        if path:
+            with whole(path) as draft:
+                write(Record.load(args.records[0]), draft)
+    note(f"Wrote {', '.join(map(str, outputs))}.")

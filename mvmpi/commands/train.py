@@ -88,4 +88,6 @@ def _check_start(args: argparse.Namespace) -> None:
         return
     for name in idle:
         if getattr(args, name) is not None and getattr(args, name) is not False:
-            raise UserError(f"{start} already settles --{name.replace('_', '-')}. Drop one of them.")
+            raise UserError(
+                f"{start} already settles --{name.replace('_', '-')}. Drop one of them."
+            )

@@ -26,6 +26,7 @@ TEND_EVERY_S = 0.05
 ROLL_CALL_S = 2.0
 SET_UP_TIMEOUT_S = 10.0
 ROUND_TRIPS = 8
+LAST_WORD_S = 0.3
 
 
 class Word(IntEnum):
@@ -34,6 +35,7 @@ class Word(IntEnum):
     alive = 2
     roll_call = 3
     here = 4
+    stop = 5
 
 
 class Failure(Exception):
@@ -182,12 +184,20 @@ class Crew:
             if not self.leads:
                 self.send(self.lead, text.encode(), Word.failed)
                 # The lead closes its record and ends the job; if it does not, this rank must.
-                backoff = Backoff()
-                while backoff.waited < 3 + self._turn_s():
-                    self.comm.Iprobe()
-                    backoff.sleep()
+                self._linger(3 + self._turn_s())
         print(f"mvmpi: {text}", file=sys.stderr, flush=True)
+        for rank in {*range(self.size)} - {self.rank}:
+            self.send(rank, b"", Word.stop)
+        self._linger(LAST_WORD_S)
         leave(1)
+
+    def _linger(self, seconds: float) -> None:
+        """Keep MPI's messages moving, unless told that the job is over."""
+        backoff = Backoff()
+        while backoff.waited < seconds:
+            if self.comm.Iprobe(tag=Word.stop):
+                _stop_quietly()
+            backoff.sleep()
 
     def _turn_s(self) -> float:
         return ROLL_CALL_S * (1 + self.followers.index(self.rank))
@@ -225,6 +235,8 @@ class Crew:
                 self.send(self.lead, b"", Word.here)
             elif status.tag == Word.here:
                 self._present.add(status.source)
+            elif status.tag == Word.stop:
+                _stop_quietly()
 
 
 def describe(error: BaseException) -> str:
@@ -232,6 +244,12 @@ def describe(error: BaseException) -> str:
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} (at {place.filename}:{place.lineno})"
+
+
+def _stop_quietly() -> NoReturn:
+    """Stay out of MPI, which would add its own complaint when the first socket closes."""
+    time.sleep(3 * LAST_WORD_S)
+    leave(1)
 
 
 def leave(code: int) -> NoReturn:

@@ -105,7 +105,9 @@ class FrameLoop:
 
     def _has_room(self) -> bool:
         if self._role.is_root:
-            return self._next < self._feed.frames and len(self._open) < min(OPEN_AT_ROOT, self._lead)
+            return self._next < self._feed.frames and len(self._open) < min(
+                OPEN_AT_ROOT, self._lead
+            )
         if self._next >= self._limit():
             self._link.hear()
         return self._next < self._limit()

@@ -74,7 +74,10 @@ def hand_off(role: Role, read: Read) -> Exchange:
     messages = yield Gather(Step.summary, mine, STRENGTH.size + limit, role.wire.fixed)
 
     if not role.is_root:
-        if role.as_published and (yield Broadcast(Step.dominant, b"", 1))[role.root][0] != role.rank:
+        if (
+            role.as_published
+            and (yield Broadcast(Step.dominant, b"", 1))[role.root][0] != role.rank
+        ):
             return None
         if not (heard := (yield Listen(Step.digest))):
             return None

@@ -64,7 +64,9 @@ class Role:
     @property
     def wire_label(self) -> str:
         bits = self.entry.summary_bits
-        return f"{bits}-bit integers" if bits and self.entry.protocol != "select" else self.wire_name
+        return (
+            f"{bits}-bit integers" if bits and self.entry.protocol != "select" else self.wire_name
+        )
 
     @property
     def as_published(self) -> bool:

@@ -1,9 +1,9 @@
 """Accuracy, retrieval, and how sure one can be of them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Z95 = 1.959964
 QUERY_BLOCK = 256
@@ -38,7 +38,7 @@ def wilson_interval(right: np.ndarray) -> tuple[float, float]:
 
 
 def run_summary(
-    latencies_s: Sequence[float], payload_bytes: int, right: int, labelled: int, elapsed_s: float
+    latencies_s: ArrayLike, payload_bytes: int, right: int, labelled: int, elapsed_s: float
 ) -> dict[str, Any]:
     latencies = 1000 * np.asarray(latencies_s, np.float64)
     return {

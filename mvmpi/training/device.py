@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from mvmpi.nets.engine import DEVICE
 
-
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 

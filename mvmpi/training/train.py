@@ -165,7 +165,11 @@ def _deploy_scheme(
         for stage, path in export_scheme(scheme, objects[0], workspace.folder, name).items()
     ]
     summary, descriptor = scheme.summarise(objects[0][:, 0]), scheme(objects[0])[1]
-    lengths = summary.shape[1], scheme.summary_bits, 0 if descriptor is None else descriptor.shape[1]
+    lengths = (
+        summary.shape[1],
+        scheme.summary_bits,
+        0 if descriptor is None else descriptor.shape[1],
+    )
     model.schemes[name] = entry = SchemeEntry(scheme.protocol, name, two.sizes, *lengths)
     exact = validation.float_points(scheme)
 

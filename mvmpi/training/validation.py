@@ -107,5 +107,8 @@ def _stopping_curve(
 def probe_points(probe: nn.Module, maps: np.ndarray, labels: np.ndarray) -> Sequence[float]:
     """Give CNN1's own accuracy from one view, and from the mean of all views' logits."""
     logits = probe(torch.from_numpy(maps).mean(dim=3)).numpy()
-    one, mean = logits.argmax(axis=2) == labels[:, None], logits.mean(axis=1).argmax(axis=1) == labels
+    one, mean = (
+        logits.argmax(axis=2) == labels[:, None],
+        logits.mean(axis=1).argmax(axis=1) == labels,
+    )
     return 100 * float(one.mean()), 100 * float(mean.mean())

@@ -1,0 +1,1 @@
+"""The harness that every published figure comes from: `python -m benchmarks`."""
