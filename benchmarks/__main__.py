@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import accuracy, timing
-from benchmarks.bench import Bench, Row
+from benchmarks.bench import Bench
 from benchmarks.case import Case
+from benchmarks.stored import Row
 from benchmarks.work import Work
 from mvmpi import bundled
 from mvmpi.commands.options import Parser, add_force, between
@@ -44,7 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("suite", nargs="?", default="sweep", choices=["sweep", *SUITES, "docs"])
     add("--work", type=Path, metavar="FOLDER", help="what benchmarks/prepare made")
     add("--out", type=Path, metavar="FILE.json", help="keep the rows, settings and versions")
-    add("--publish", action="store_true", help="replace the suite's results, and remake the docs")
+    add("--publish", action="store_true", help="replace the results that the docs show")
     add("--hostfile", type=Path, help="run on these hosts, and not on the test bed")
     add("--views", type=Path, default=bundled.OBJECTS, help="default: the bundled objects")
     add("--rounds", type=between(int, 1), default=3, help="turns for each case (default: 3)")
@@ -123,7 +124,7 @@ def main() -> None:
             if path:
                 with whole(path) as draft:
                     draft.write_text(json.dumps(result | {"rows": rounded}, indent=1) + "\n")
-    if args.publish or args.suite == "docs":
+    if args.suite == "docs":
         from benchmarks.publish import publish
 
         publish(RESULTS, Path(__file__).parent.parent)

@@ -1,11 +1,10 @@
 """The suites that measure accuracy, on the whole test split, with int8 graphs as deployed."""
 
-from pathlib import Path
-
 import numpy as np
 
-from benchmarks.bench import Bench, Row
+from benchmarks.bench import Bench
 from benchmarks.judge import Judge, paired
+from benchmarks.stored import Row
 from benchmarks.work import Work
 from mvmpi import bundled
 from mvmpi.defaults import WIRE_NAMES
@@ -26,6 +25,9 @@ def accuracy(bench: Bench, work: Work) -> list[Row]:
         | {"code": paired(code.right(judge.truths), outcome.right(judge.truths))}
         for name, outcome in outcomes.items()
     ]
+    schemes = judge.model.schemes
+    best = max(schemes, key=lambda name: (schemes[name].validation["accuracy"], name != "vote"))
+    rows.append({"name": "best on validation", "scheme": best} | judge.figures(outcomes[best]))
     jpeg = Judge(bundled.MODEL, work["mn40.h5"], jpeg=True).outcome(Choices("max", wire="f32"))
     rows.append({"table": "baselines", "name": "JPEG to p"} | judge.figures(jpeg, outcomes["max"]))
 
@@ -99,7 +101,12 @@ def shares_of_one_view(maps: np.ndarray) -> list[float]:
 
 def hidden(bench: Bench, work: Work) -> list[Row]:
     """Most of each view is blacked out, in training and in the test."""
-    return _against(work["hidden"], work["hidden.h5"], "vote")
+    judge = Judge(work["hidden"], work["hidden.h5"])
+    outcomes = {name: judge.outcome(Choices(name)) for name in judge.model.schemes}
+    outcomes["one view"] = judge.outcome(Choices("vote"), judge.maps[:, :1])
+    return [
+        {"name": name} | judge.figures(each, outcomes["vote"]) for name, each in outcomes.items()
+    ]
 
 
 def larger(bench: Bench, work: Work) -> list[Row]:
@@ -110,13 +117,4 @@ def larger(bench: Bench, work: Work) -> list[Row]:
         | {"training": judge.model.training}
         | judge.figures(judge.outcome(Choices(name)), small.outcome(Choices(name)))
         for name in judge.model.schemes
-    ]
-
-
-def _against(model: Path, data: Path, rival: str) -> list[Row]:
-    judge = Judge(model, data)
-    outcomes = {name: judge.outcome(Choices(name)) for name in judge.model.schemes}
-    outcomes["one view"] = judge.outcome(Choices(rival), judge.maps[:, :1])
-    return [
-        {"name": name} | judge.figures(each, outcomes[rival]) for name, each in outcomes.items()
     ]

@@ -8,20 +8,18 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from benchmarks.case import Case
 from benchmarks.judge import Judge
+from benchmarks.stored import Row
 from mvmpi.cluster.mpirun import local_ranks, mpirun
 from mvmpi.cluster.testbed import bits_per_second, run_on_testbed
 from mvmpi.console import note
 from mvmpi.errors import UserError
 from mvmpi.model import Model
 from mvmpi.node.role import Choices
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from mvmpi.results.analysis import Analysis
 
 SEGMENT_BYTES = 1448
-COMPUTE, SEND, RECEIVE = range(3)
+RECEIVE, SEND, COMPUTE = range(3)  # their order when times are equal
 MOST_FRAMES = 500
 
 

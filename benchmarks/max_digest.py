@@ -1,4 +1,4 @@
-"""The paper's control: `max`, with a digest of all views appended, so CNN2 is as large as eSAFS's."""
+"""The paper's control: `max` with a digest appended, so that CNN2 is as large as in `esafs`."""
 
 from torch import Tensor
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.bench import Bench, Row
+from benchmarks.bench import Bench
 from benchmarks.case import Case
+from benchmarks.stored import Row
 from benchmarks.work import Work
 from mvmpi import bundled
 from mvmpi.cluster.mpirun import INFER

@@ -1,6 +1,6 @@
 """The name and version that each kind of stored data carries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,13 +29,13 @@ class Format:
                 f"{self.version}. Upgrade mvmpi."
             )
 
-    def open(self, path: Path, mode: str = "r", **options: Any) -> h5py.File:
+    def open(self, path: Path, opener: Callable[[Path], h5py.File] = h5py.File) -> h5py.File:
         """Open an HDF5 file of this format."""
         if not path.is_file():
             problem = "is a folder" if path.is_dir() else "does not exist"
             raise UserError(f"{path} {problem}. Name a {self.name} made by `{self.made_by}`.")
         try:
-            file = h5py.File(path, mode, **options)
+            file = opener(path)
             self.check(path, file.attrs)
         except (OSError, KeyError, RuntimeError) as error:
             if not path.stat().st_size:

@@ -51,8 +51,7 @@ def test_a_default_run_never_imports_torch():
 def test_it_needs_no_mpirun_flag_and_no_mpirun():
     plain = [word for word in mpirun() if word not in ("--bind-to", "none")]
     options = [*INFER, "--json", "--limit", 1]
-    local = ["--hostfile", ROOT / "hostfiles/local", "-np", 3]
-    assert frames_and_summary(run([*plain, *local, *options]))[0][0]["views"] == [0, 4, 8]
+    assert frames_and_summary(run([*plain, "-np", 2, *options]))[0][0]["views"] == [0, 6]
     assert frames_and_summary(run(options))[0][0]["views"] == [0]
 
 

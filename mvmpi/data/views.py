@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ class Views:
     def __init__(self, path: Path) -> None:
         self.path = path
         # Each image is read once, so a chunk cache would only take memory.
-        self._file = file = VIEWS.open(path, rdcc_nbytes=0)
+        self._file = file = VIEWS.open(path, partial(h5py.File, rdcc_nbytes=0))
         try:
             self._images = file["images"]
             self.classes: list[str] = file["classes"].asstr()[:].tolist()

@@ -1,5 +1,6 @@
 """The run record: an HDF5 file that p writes as the run goes."""
 
+import ctypes
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ import numpy as np
 from mvmpi.errors import UserError
 from mvmpi.formats import RECORD
 from mvmpi.results.tables import GROWING
+
+READ_ATTEMPTS = 24
 
 
 class RecordWriter:
@@ -90,7 +93,7 @@ def _before(rows: np.ndarray, frame: int) -> np.ndarray:
 
 @contextmanager
 def open_record(path: Path) -> Iterator[h5py.File]:
-    with RECORD.open(path, swmr=True) as file:
+    with RECORD.open(path, _open_beside_writer) as file:
         try:
             # In this mode HDF5 does not check the length, and would read lost rows as zeros.
             if path.stat().st_size < _stored_bytes(file):
@@ -98,6 +101,14 @@ def open_record(path: Path) -> Iterator[h5py.File]:
             yield file
         except (KeyError, OSError, RuntimeError, ValueError) as error:
             raise UserError(f"{path} is cut off or damaged ({error}). Copy it again.") from error
+
+
+def _open_beside_writer(path: Path) -> h5py.File:
+    """HDF5 reads a damaged block again a hundred times, doubling its pause, which never ends."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    hdf5 = ctypes.PyDLL(h5py.h5p.__file__)  # h5py does not wrap this setting
+    hdf5.H5Pset_metadata_read_attempts(ctypes.c_int64(access.id), READ_ATTEMPTS)
+    return h5py.File(h5py.h5f.open(bytes(path), h5py.h5f.ACC_SWMR_READ, access))
 
 
 def _stored_bytes(file: h5py.File) -> int:

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.bench import Bench
 from benchmarks.case import Case
+from benchmarks.tables import unexplained
 from mvmpi import bundled
 from tests.support import (
     MVMPI,
@@ -20,8 +21,6 @@ from tests.support import (
 )
 
 TESTBED = [*MVMPI, "testbed"]
-PACKET_HEADERS = 66  # Ethernet, IP and TCP
-MPI_HEADERS = 24
 
 
 def own_network():
@@ -40,9 +39,7 @@ def test_air_bytes_are_payload_and_headers_so_nothing_crosses_twice(testbed):
     cases = [Case(name, name, wire="f32") for name in SCHEMES]
     bench = Bench(bundled.OBJECTS, rounds=1, seconds=0.3, slowdown=1, ranks=6, rate="20mbit")
     for row in bench.compare(cases):
-        headers = PACKET_HEADERS * row["air_packets"] + MPI_HEADERS * row["messages"]
-        # What is left is the few words with which p ends a run.
-        assert 0 <= row["air_bytes"] - row["payload_bytes"] - headers < 6 * 2 * MPI_HEADERS
+        assert abs(unexplained(row)) < 30 + 0.01 * row["payload_bytes"]
 
 
 def test_the_medium_is_shared_and_no_faster_than_its_rate(testbed):

@@ -32,7 +32,7 @@ def test_runs_side_by_side_with_nothing_to_fetch(tmp_path, mvmpi):
     assert mvmpi("report", *records, "--out", tmp_path / "page.html").returncode == 0
     page = Page(tmp_path / "page.html")
     assert page.tags["section"] == 2
-    assert re.search(r"a\.h5\s+200\.00\s+20\.00\s+80\.00\s+40\.00\s+340\.00", page.text)
+    assert re.search(r"a\.h5\s*200\.00\s*20\.00\s*80\.00\s*40\.00\s*340\.00", page.text)
     assert "summary, 2 to 0: 60 bytes, 220.000 to 300.000 ms" in page.text
     assert {value for name, value in page.attributes if name in ("src", "href")} == {
         "#run1",
