@@ -50,7 +50,7 @@ def trade_off(stored: Stored, left: Axes, right: Axes) -> None:
     ):
         for name, (colour, marker) in STYLES.items():
             row, x = stored.judged(name), stored.timed(name)[column]
-            axes.vlines(x, *100 * np.array(row["accuracy_interval"]), colour, alpha=0.3)
+            axes.plot([x, x], 100 * np.array(row["accuracy_interval"]), color=colour, alpha=0.3)
             axes.plot(x, 100 * row["accuracy"], marker, color=colour, label=name)
         for name in TIMED:
             colour, marker = STYLES[name]

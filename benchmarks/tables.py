@@ -21,8 +21,8 @@ def machines(stored: Stored) -> Table:
     yield ["Suites", "Processor", "Versions"]
     suites: dict[tuple[str, str], list[str]] = {}
     for name, suite in stored.suites.items():
-        hardware = suite["hardware"]
-        cpu = f"{hardware['processor']}, {hardware['cores']} cores, {' '.join(hardware['instructions'])}"
+        cpu = "{processor}, {cores} cores, ".format(**suite["hardware"])
+        cpu += " ".join(suite["hardware"]["instructions"])
         versions = ", ".join(" ".join(pair) for pair in suite["versions"].items())
         suites.setdefault((cpu, versions), []).append(f"`{name}`")
     for machine, names in suites.items():

@@ -37,7 +37,7 @@ def read_clouds(source: Path, split: str | None, up: str) -> tuple[Catalogue, li
     seen: Counter[str] = Counter()
     for path, part in chosen.items():
         points, numbers = _read_file(path, classes, MAX_POINTS - sum(map(len, clouds)))
-        clouds.extend(points if up == "y" else points[..., [0, 2, 1]] * np.float32([1, 1, -1]))
+        clouds.extend(points if up == "y" else points[..., [0, 2, 1]] * np.array([1, 1, -1], "f"))
         for number in numbers:
             stem = f"{'shape' if number == UNLABELLED else classes[number]}_{part}"
             seen[stem] += 1

@@ -67,10 +67,8 @@ class Job:
         run = crew.tell(uuid.uuid4().hex)
         self.recorder = Recorder(crew, self.settings.record, run)
         # p's turn is last, so that a run which cannot begin replaces no record.
-        crew.together(lambda: crew.leads or self.recorder.open_shard())
-        crew.together(
-            lambda: crew.leads and self.recorder.open_record(inputs, self.role, self.ranks)
-        )
+        crew.together(self.recorder.open_shard)
+        crew.together(lambda: self.recorder.open_record(inputs, self.role, self.ranks))
         self.trace.sink = self.recorder.sink
 
         collective = self.settings.transport == "collective"

@@ -25,11 +25,11 @@ class Recorder:
         self.sink: RecordWriter | ShardWriter | None = None
 
     def open_shard(self) -> None:
-        if self._path:
+        if self._path and not self._crew.leads:
             self.sink = ShardWriter(self._run, self._crew.rank)
 
     def open_record(self, inputs: Inputs, role: Role, ranks: np.ndarray) -> None:
-        if not self._path:
+        if not self._path or not self._crew.leads:
             return
         settings = inputs.settings
         description = {

@@ -10,7 +10,8 @@ import numpy as np
 from mvmpi.node.clock import Clock
 from mvmpi.results.tables import GROWING, Work
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 FLUSH_EVERY_S = 0.5
 RECENT_SPANS = 4096
 

@@ -31,9 +31,9 @@ def _events(record: Record) -> Iterator[dict[str, Any]]:
         name = f"rank {rank} on {host}"
         yield {"ph": "M", "name": "process_name", "pid": rank, "args": {"name": name}}
     for frame, rank, work, start, end in _rows(record.spans, "frame rank work start end"):
-        times = {"ts": _us(start), "dur": round(_us(end) - _us(start), 1)}
+        extent = {"ts": _us(start), "dur": round(_us(end) - _us(start), 1)}
         place = {"pid": rank, "tid": rank}
-        yield {"ph": "X", "name": Work(work).name, **place, **times, "args": {"frame": frame}}
+        yield {"ph": "X", "name": Work(work).name, **place, **extent, "args": {"frame": frame}}
 
     ids = count()
 
@@ -79,7 +79,7 @@ def write_tables(record: Record, folder: Path) -> None:
         if kinds := h5py.check_enum_dtype(values.dtype):
             return np.array(sorted(kinds, key=kinds.get))[values].tolist()
         if values.dtype.kind == "f":
-            return np.where(np.isnan(values), None, values.astype(float).round(7)).tolist()
+            return np.ma.masked_invalid(values.astype(float).round(7)).tolist()
         return values.tolist()
 
     for name in "frames", "messages", "spans", "ranks":

@@ -40,7 +40,7 @@ class Timeline:
     def of(cls, record: Record, number: int) -> "Timeline":
         frame = record.frames[number]
 
-        def ms(time: float) -> float:
+        def ms(time: np.ndarray) -> float:
             return 1000 * float(time - frame["due"])
 
         bars = [
@@ -53,7 +53,8 @@ class Timeline:
                 int(row["receiver"]),
                 Step(row["step"]).name,
                 int(row["bytes"]),
-                *map(ms, both_ends(row)),
+                ms(both_ends(row)[0]),
+                ms(both_ends(row)[1]),
                 bool(row["collective"]),
                 bool(np.isnan(row["sent"] + row["received"])),
             )

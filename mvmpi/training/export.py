@@ -68,7 +68,7 @@ def export(
         program = torch.onnx.export(
             _Stage(owner, method).eval(),
             tuple(each.clone(memory_format=torch.contiguous_format) for each in inputs),
-            dynamic_shapes=axes and (tuple(axes),),
+            dynamic_shapes=(tuple(axes),) if axes else None,
             opset_version=OPSET,
             verbose=False,
         )

@@ -83,7 +83,7 @@ class Graph:
             np.concatenate([run(*sample)[0].ravel() for sample in self.samples[:BLAME_SAMPLES]])
             for run in (load_graph(self.source, 1), load_graph(self.target, 1))
         )
-        return float(np.linalg.norm(rough - exact) / max(np.linalg.norm(exact), 1e-12))
+        return float(np.linalg.norm(rough - exact) / (np.linalg.norm(exact) + 1e-12))
 
 
 def quantise(graphs: Sequence[Graph], cost_in_points: Callable[[], float]) -> list[str]:
