@@ -14,6 +14,7 @@ from torch.nn import functional
 from mvmpi.model import Backbone, Sizes
 
 SMOOTHING = 0.1
+TEMPERATURE = 0.2
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Scheme(nn.Module):
         return self.classify(*self.inputs_of_cnn2(views, self.summarise_each(views)))
 
     def loss(self, views: Tensor, labels: Tensor) -> Tensor:
-        return classification_loss(self(views)[0], labels)
+        return answer_loss(*self(views), labels)
 
 
 class Deciding(Scheme):
@@ -73,6 +74,17 @@ def classification_loss(logits: Tensor, labels: Tensor) -> Tensor:
     if logits.ndim == 3:
         logits, labels = logits.flatten(0, 1), labels.repeat_interleave(logits.shape[1])
     return functional.cross_entropy(logits.float(), labels, label_smoothing=SMOOTHING)
+
+
+def answer_loss(logits: Tensor, descriptors: Tensor | None, labels: Tensor) -> Tensor:
+    """Also draw each descriptor towards the batch's others of its class, for retrieval."""
+    loss = classification_loss(logits, labels)
+    if descriptors is None:
+        return loss
+    unit = functional.normalize(descriptors)
+    itself = torch.eye(len(unit), dtype=torch.bool, device=unit.device)
+    closeness = (unit @ unit.T / TEMPERATURE).masked_fill(itself, -1e4).log_softmax(dim=1)
+    return loss - mean_where(closeness, (labels[:, None] == labels) & ~itself).mean()
 
 
 def others_than(chosen: Tensor, summaries: Tensor) -> Tensor:

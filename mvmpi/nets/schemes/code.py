@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mvmpi.nets.cnn2 import Head, MapSums
-from mvmpi.nets.scheme import Layout, Scheme, classification_loss
+from mvmpi.nets.scheme import Layout, Scheme, answer_loss, classification_loss
 
 BITS = 4
 MIDDLE = (2**BITS - 1) / 2
@@ -41,7 +41,7 @@ class Code(Scheme):
     def loss(self, views: Tensor, labels: Tensor) -> Tensor:
         """Also learn from each view alone, which is where `cascade` begins."""
         codes = self.summarise_each(views)
-        together, _ = self.classify(views[:, 0], codes)
+        logits, descriptors = self.classify(views[:, 0], codes)
         alone, _ = self.classify(views[:, 0], codes.flatten(0, 1)[:, None])
         alone = alone.unflatten(0, views.shape[:2])
-        return classification_loss(together, labels) + classification_loss(alone, labels)
+        return answer_loss(logits, descriptors, labels) + classification_loss(alone, labels)
