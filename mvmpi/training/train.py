@@ -92,6 +92,7 @@ def train(
             train_scheme(name, scheme, maps, labels, two, seed, seconds, checkpoint)
             _deploy_scheme(name, scheme, two, validation, workspace)
         _settle_options(name, validation)
+    model.schemes = {n: model.schemes[n] for n in [*SCHEMES, *model.schemes] if n in model.schemes}
     model.save()
     return workspace.publish()
 

@@ -70,7 +70,7 @@ def test_a_scheme_of_your_own_as_the_docs_have_it(model, shapes, mvmpi, tmp_path
     adding = "--scheme", tmp_path / "means.py", "--scheme", "cascade", "--hidden", 32
     assert mvmpi("train", shapes, "--base", mine, "--out", mine, *adding).returncode == 0
 
-    assert list(Model.load(mine).schemes) == ["vote", "means", "code", "cascade"]
+    assert list(Model.load(mine).schemes) == ["vote", "code", "cascade", "means"]
     assert Model.load(model).files.items() <= Model.load(mine).files.items()
     assert (mine / "notes.txt").read_text() == "keep me"
     (tmp_path / "means.py").unlink()  # a node needs no source
