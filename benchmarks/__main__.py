@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable
 from datetime import date
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -69,14 +69,16 @@ def sweep(args: argparse.Namespace) -> list[Row]:
         for scheme, engine, wire in product(args.scheme or model.schemes, args.engine, args.wire):
             name = f"{folder} " if len(args.model) > 1 else ""
             name += f"{scheme} {engine} {wire or model.scheme(scheme).wire}"
-            cases.append(Case(name, scheme, str(folder.resolve()), engine, wire))
+            objects = timing.CASCADE.objects if model.scheme(scheme).protocol == "poll" else None
+            cases.append(Case(name, scheme, str(folder.resolve()), engine, wire, objects=objects))
     places = product(args.ranks, args.rate)
     return [row for place in places for row in bench_for(args, *place).compare(cases)]
 
 
 def bench_for(args: argparse.Namespace, ranks: int, rate: str) -> Bench:
-    timing = args.rounds, args.seconds, args.slowdown
-    return Bench(args.views.resolve(), *timing, ranks, rate, args.hostfile)
+    return Bench(
+        args.views.resolve(), args.rounds, args.seconds, args.slowdown, ranks, rate, args.hostfile
+    )
 
 
 def circumstances(args: argparse.Namespace) -> dict[str, Any]:
@@ -91,7 +93,8 @@ def circumstances(args: argparse.Namespace) -> dict[str, Any]:
             "instructions": sorted({*re.findall(r"\b(avx2|avx512_vnni|asimddp)\b", cpu)}),
             "cores": len(os.sched_getaffinity(0)),
         },
-        "versions": {"python": platform.python_version()} | {n: version(n) for n in packages},
+        "versions": {"python": platform.python_version()}
+        | {name: version(name) for name in packages if any(distributions(name=name))},
         "bundled_model": Model.load(bundled.MODEL).digest[:12],
     }
 

@@ -21,6 +21,8 @@ from mvmpi.errors import UserError
 from mvmpi.model import Model
 from mvmpi.node.role import Choices
 
+MOST_OVERLAPPING = 0.05
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -50,6 +52,9 @@ class Bench:
             "slowdown": self.slowdown,
         }
         turns = self.run([sys.executable, "-m", "benchmarks.worker", json.dumps(plan)])
+        # When a host is lost, mpirun ends the job and still exits with 0.
+        if len(turns) != sum(1 if case.objects else self.rounds for case in cases):
+            raise UserError("the ranks ended before their last turn. Check that every host is up.")
         return [self._row(case, [t for t in turns if t["name"] == case.name]) for case in cases]
 
     def run(self, command: list[str]) -> list[Row]:
@@ -77,6 +82,10 @@ class Bench:
                 row[name] = float(np.mean([turn[name] for turn in turns]))
             elif not isinstance(value, list):
                 row[name] = value
+        if row.get("overlapping", 0) > MOST_OVERLAPPING:
+            note(
+                f"'{case.name}': {row['overlapping']:.0%} of frames overlapped. Is the machine busy?"
+            )
         if "frames_per_s" in row:
             row["round_frames_per_s"] = [turn["frames_per_s"] for turn in turns]
         if "latencies_ms" in turns[0]:

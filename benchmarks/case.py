@@ -23,7 +23,9 @@ class Case:
     paced: bool = True
     pause_s: float = 0.0  # the least quiet between frames
     record: bool = True
-    every_object: bool = False  # once through the split, in place of a few frames each round
+    # One turn of this many objects, in place of a few each round: for `cascade`, whose cost
+    # depends on which objects it meets.
+    objects: int | None = None
 
     @classmethod
     def as_written(cls, name: str, scheme: str, model: str) -> "Case":

@@ -10,8 +10,8 @@ MPI_HEADER = 22
 LADDER = {
     "The paper as written: `mrvp-avg`": "as written: mrvp-avg",
     "Engine: int8 ONNX Runtime": "int8 AlexNet, f32: mrvp-avg",
-    "Backbone: the bundled CNN1 and CNN2": "f32: mrvp-avg",
-    "Wire format: the default": "mrvp-avg",
+    "Backbone: the bundled one, at 64 pixels for 224": "f32: mrvp-avg",
+    "Wire format: 4 bits, no broadcast, a collective gather": "mrvp-avg",
     "Scheme: `code`": "code",
     "Scheme: `cascade`": "cascade",
 }
@@ -54,7 +54,7 @@ def scheme_speed(stored: Stored) -> Table:
 
 
 def ladder(stored: Stored) -> Table:
-    yield ["Each row changes one thing", "Mean ms", "Gain", "So far", "Payload bytes", "Air bytes"]
+    yield ["Step", "Mean ms", "Gain", "So far", "Payload bytes", "Air bytes"]
     first = before = stored.timed("as written: mrvp-avg")["mean_ms"]
     for title, name in LADDER.items():
         row = stored.timed(name)

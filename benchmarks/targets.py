@@ -127,6 +127,13 @@ def _costs(stored: Stored) -> Iterator[Target]:
     yield "Recording: % more latency", 100 * (slower - 1), "at most", 3
     slower = _round_by_round(stored, "code", "code, recorded", "round_frames_per_s")
     yield "Recording: % more time for an unpaced frame", 100 * (slower - 1), "at most", 3
+    queued = max(row.get("overlapping", 0) for row in stored.rows("headline"))
+    yield (
+        "Frames due before the last was answered, in the worst case, %",
+        100 * queued,
+        "at most",
+        5,
+    )
     off = abs(stored.timed("as written: max")["communication"] / 792 - 1)
     yield "Test bed: AlexNet `max` communication, % off the paper's", 100 * off, "at most", 20
     off = max(abs(medium_ratio(row) - 1) for row in stored.rows("medium"))

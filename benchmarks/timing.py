@@ -1,5 +1,6 @@
 """The suites that measure time: which cases each puts side by side, and where."""
 
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,7 +19,8 @@ from mvmpi.node.engines import open_engine
 
 JPEG = Case("JPEG to p", "max", wire="f32", method="jpeg")
 BARE = Case("bare loop", method="bare")
-ONE_OF_EACH = [Case(name, name) for name in ("max", "esafs", "mrvp-avg", "code", "cascade")]
+CASCADE = Case("cascade", "cascade", objects=150)
+ONE_OF_EACH = [*(Case(name, name) for name in ("max", "esafs", "mrvp-avg", "code")), CASCADE]
 
 
 def headline(bench: Bench, work: Work) -> list[Row]:
@@ -33,7 +35,7 @@ def headline(bench: Bench, work: Work) -> list[Row]:
         cases.append(Case(f"f32: {name}", name, wire="f32", transport="p2p"))
     cases.append(Case("int8 AlexNet, f32: mrvp-avg", "mrvp-avg", alexnet, "onnx", "f32", "p2p"))
     cases += [
-        Case(name, name, every_object=name == "cascade")
+        Case(name, name, objects=sys.maxsize if name == "cascade" else None)
         for name in Model.load(bundled.MODEL).schemes
     ]
     return replace(bench, views=work["mn40.h5"]).compare([*cases, BARE, JPEG])

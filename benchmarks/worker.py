@@ -33,9 +33,9 @@ class Worker:
         for turn in range(self._plan["rounds"]):
             # Forwards, then backwards, so that a drift in the machine's speed favours none.
             for case, fps in list(zip(cases, paces, strict=True))[:: -1 if turn % 2 else 1]:
-                if case.every_object and turn != self._plan["rounds"] // 2:
+                if case.objects and turn != self._plan["rounds"] // 2:
                     continue
-                frames = None if case.every_object else max(FEWEST_FRAMES, round(seconds * fps))
+                frames = case.objects or max(FEWEST_FRAMES, round(seconds * fps))
                 figures = self._time(case, frames, fps)
                 if WORLD.rank == 0:
                     print(json.dumps({"name": case.name, "fps": fps, **figures}), flush=True)
@@ -53,12 +53,12 @@ class Worker:
         wait(WORLD.Ibcast(slowest_s))
         return 1 / float(1.5 * slowest_s[0] + 0.015 + case.pause_s if case.paced else slowest_s[0])
 
-    def _time(self, case: Case, frames: int | None, fps: float) -> dict[str, Any]:
+    def _time(self, case: Case, frames: int, fps: float) -> dict[str, Any]:
         if case.method == "cnn1":
             return cnn1_alone(case, self._views, self._plan["seconds"])
         if case.method in ("bare", "medium"):
-            return gather_loop(case, self._views, frames or FEWEST_FRAMES, fps)
-        options = [f"--limit={frames}", f"--repeat={frames}"] if frames else []
+            return gather_loop(case, self._views, frames, fps)
+        options = [f"--limit={frames}", f"--repeat={1 if case.objects else frames}"]
         options += [f"--fps={fps}"] if case.paced else []
         options += [f"--record={self._record}", "--force"] if case.record else []
         figures = self._infer(case, options)

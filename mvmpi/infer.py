@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from mvmpi.commands.infer import make_parser
 from mvmpi.errors import UserError
 from mvmpi.files import check_output
-from mvmpi.node.host import foreign_launch
+from mvmpi.node.host import LAUNCHERS, foreign_launch
 
 if TYPE_CHECKING:
     from mvmpi.node.crew import Crew
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 def main(argv: Sequence[str], protocol: "Protocol | None" = None) -> int:
     """Run this rank. A benchmark may put a `protocol` of its own in place of the scheme's."""
     if {"-h", "--help"} & {*argv}:
-        make_parser().print_help()
+        if not any(int(os.environ.get(rank, 0)) for rank, _ in LAUNCHERS.values()):
+            make_parser().print_help()
         return 0
     try:
         from mpi4py import MPI
@@ -56,13 +57,15 @@ def main(argv: Sequence[str], protocol: "Protocol | None" = None) -> int:
 
 
 def _run(crew: "Crew", argv: Sequence[str], protocol: "Protocol | None") -> int:
+    crew.introduce()
+    args = crew.together(lambda: make_parser().parse_args(argv))
+    crew.timeout = max(crew.timeout, args.timeout)
+    # Only now, since a cold SD card can take longer over these than the first words may.
     from mvmpi.node.crew import leave
     from mvmpi.node.job import Job
     from mvmpi.node.role import Choices
     from mvmpi.node.settings import Settings
 
-    crew.introduce()
-    args = crew.together(lambda: make_parser().parse_args(argv))
     outputs = [path for path in (args.record, args.descriptors) if path]
 
     def check_outputs() -> None:

@@ -79,4 +79,4 @@ def test_the_nearest_stored_object_is_of_the_same_kind(tmp_path, mvmpi):
     assert len(pairs) == 36
     assert all(query != found for query, found in pairs)
     assert np.mean([query[:-2] == found[:-2] for query, found in pairs]) > 0.85
-    assert "has no object 'sofa'" in mvmpi("nearest", tmp_path / "d.h5", "sofa").stderr
+    assert "has no object 'sofa'" in mvmpi("nearest", tmp_path / "d.h5", "--object", "sofa").stderr

@@ -98,6 +98,16 @@ def test_frames_further_apart_than_the_timeout_are_no_fault():
     assert run(command).returncode == 0
 
 
+def test_a_slow_start_is_given_the_whole_timeout():
+    cold_disk = """
+class Slow:
+    def find_spec(self, name, *_):
+        time.sleep(13 * (rank == 1 and name == "onnxruntime"))
+sys.meta_path.insert(0, Slow())
+"""
+    assert run(infer_command(2, "--limit", 1, before=cold_disk)).returncode == 0
+
+
 def test_the_mpirun_of_another_mpi():
     """This is all that MPICH's mpirun leaves for a process of Open MPI to find."""
     done = run(INFER, env=os.environ | {"PMI_RANK": "0", "PMI_SIZE": "12"})
@@ -115,6 +125,7 @@ def test_ctrl_c_leaves_a_record_and_no_process(tmp_path, mvmpi):
     with started(infer_command(3, "--fps", 20, "--repeat", 99, "--record", path)) as process:
         for _ in range(25):
             assert process.stdout.readline()
+        assert "still being written" in the_message(mvmpi("merge", path))
         ranks = descendants(process.pid)
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=30)

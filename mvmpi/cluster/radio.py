@@ -18,7 +18,7 @@ SUBNET = "10.77.0"
 QUEUE_PACKETS = 100_000  # the radio delays, and does not drop
 
 
-def main(hosts: int, bits_per_s: int, command: Sequence[str]) -> int:
+def main(hosts: int, bits_per_s: int, root: int, command: Sequence[str]) -> int:
     if os.getpid() != 1:
         raise UserError("this module changes the network it runs in. Use `mvmpi testbed`.")
     signal.signal(signal.SIGINT, lambda *_: None)  # mpirun has it too, and ends the ranks
@@ -43,9 +43,9 @@ def main(hosts: int, bits_per_s: int, command: Sequence[str]) -> int:
     options = f"""--hostfile {SCRATCH}/hostfile -np {hosts}
         --prtemca plm_ssh_agent {agent} --prtemca plm_ssh_no_tree_spawn 1
         --mca pml ob1 --mca btl self,tcp"""
-    # mpirun runs on the first host, as on a rig, so rank 0's output stays off the air.
+    # mpirun runs on p's host, so that the answers stay off the air.
     return subprocess.call(
-        [*_enter(holders[1]), *mpirun(), *options.split(), *command],
+        [*_enter(holders[root + 1]), *mpirun(), *options.split(), *command],
         env=os.environ | {"TMPDIR": str(SCRATCH)},
     )
 
@@ -123,6 +123,6 @@ def _run(command: list[str], lines: Sequence[str] = ()) -> None:
 
 if __name__ == "__main__":
     try:
-        sys.exit(main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]))
+        sys.exit(main(int(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:]))
     except UserError as error:
         sys.exit(f"mvmpi: {error}")

@@ -28,7 +28,7 @@ def bits_per_second(rate: str) -> int:
 
 
 def run_on_testbed(
-    hosts: int, rate: str, command: Sequence[str], stdout: IO[str] | None = None
+    hosts: int, rate: str, command: Sequence[str], stdout: IO[str] | None = None, root: int = 0
 ) -> int:
     """Run `command` as one rank on each host, and give mpirun's exit status."""
     inside = [sys.executable, "-m", "mvmpi.cluster.radio", str(hosts), str(bits_per_second(rate))]
@@ -46,7 +46,7 @@ def run_on_testbed(
             "Run it as root, allow unprivileged user namespaces, or make the container privileged."
         )
     with subprocess.Popen(
-        [*isolate, *inside, *command],
+        [*isolate, *inside, str(root), *command],
         env=environment,
         stdin=subprocess.DEVNULL,
         stdout=stdout,

@@ -1,7 +1,10 @@
 """Add the other ranks' timings to the record of a run that was cut short."""
 
 import argparse
+import json
 from pathlib import Path
+
+from mvmpi.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,9 +16,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mvmpi.console import note
     from mvmpi.results.merge import merge_shards
-    from mvmpi.results.shards import shard_folder
+    from mvmpi.results.record import open_record
+    from mvmpi.results.shards import shard_folder, sole_writer
 
-    merged, missing = merge_shards(args.record, [shard_folder(), *args.folders])
+    for folder in args.folders:
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder. Name the folders that hold the shards.")
+    with open_record(args.record) as file:
+        run = json.loads(file.attrs["settings"])["run"]
+    with sole_writer(run, args.record):
+        merged, missing = merge_shards(args.record, [shard_folder(), *args.folders])
     for path in merged:
         if path.parent == shard_folder():
             path.unlink()

@@ -11,7 +11,12 @@ from mvmpi.errors import UserError
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("stored", type=Path, help="the descriptors to search")
-    add("objects", nargs="*", help="the objects to look up (default: all)")
+    add(
+        "--object",
+        action="append",
+        default=[],
+        help="one to look up; may be repeated (default: all)",
+    )
     add("--queries", type=Path, metavar="FILE", help="take the objects from this file instead")
     add("-k", type=between(int, 1), default=5, help="how many to list (default: 5)")
     add("--json", action="store_true", help="print JSON Lines for programs")
@@ -27,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
             f"{args.queries} ({queries.space}) and {args.stored} ({stored.space}) come from "
             "different networks. Make both with one --model and --scheme."
         )
-    rows = [queries.row_of(name, args.queries or args.stored) for name in args.objects]
+    rows = [queries.row_of(name, args.queries or args.stored) for name in args.object]
     for query in rows or range(len(queries.objects)):
         found = stored.nearest(queries.vectors[query], args.k, None if args.queries else query)
         nearest = [

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from mvmpi.commands.infer import make_parser
 from mvmpi.commands.options import between
 from mvmpi.errors import UserError
 
@@ -23,4 +24,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--run needs a command, as in: mvmpi testbed --run -- hostname")
     rate = bits_per_second(args.rate) / 1e6
     print(f"Emulating {args.hosts} hosts that share {rate:g} Mbit/s.", file=sys.stderr)
-    return run_on_testbed(args.hosts, args.rate, args.words if args.run else INFER + args.words)
+    if args.run:
+        return run_on_testbed(args.hosts, args.rate, args.words)
+    root = min(make_parser().parse_args(args.words).root, args.hosts - 1)
+    return run_on_testbed(args.hosts, args.rate, INFER + args.words, root=root)

@@ -15,7 +15,7 @@ from mvmpi.data.views import UNLABELLED
 from mvmpi.errors import UserError
 from mvmpi.node import host
 from mvmpi.node.clock import Clock
-from mvmpi.node.crew import SET_UP_TIMEOUT_S, Crew
+from mvmpi.node.crew import Crew
 from mvmpi.node.engines import open_engine
 from mvmpi.node.feed import Feed
 from mvmpi.node.loop import Frame, FrameLoop
@@ -56,7 +56,6 @@ class Job:
         fingerprints = crew.collect(inputs.fingerprint())
         crew.together(lambda: self._check_alike(fingerprints))
         crew.lead = self.settings.choices.root
-        crew.timeout = max(self.settings.timeout, SET_UP_TIMEOUT_S)
 
         self.ranks = self._describe_ranks(crew.tell(crew.collect(host.claim_cores())))
         view, fit = inputs.view_of_rank[crew.rank], inputs.model.preprocessing
@@ -114,9 +113,10 @@ class Job:
         spans = np.array([tuple(span) for report in reports for span in report["spans"]], SPAN)
         parts = latency_breakdown(np.array(self._recent_frames, FRAME), spans)
         totals = self._totals
+        elapsed = max(self._ended, frames / (self.settings.fps or np.inf))
         return {
             **run_summary(
-                self._latencies, totals["bytes"], totals["right"], totals["labelled"], self._ended
+                self._latencies, totals["bytes"], totals["right"], totals["labelled"], elapsed
             ),
             "scheme": self.settings.choices.scheme,
             "wire": self.role.wire_label,

@@ -20,7 +20,10 @@ from mvmpi.node.role import Answer, Role
 from mvmpi.node.trace import Trace
 from mvmpi.results.tables import Work
 
-MAX_LEAD, MAX_LEAD_BYTES = 64, 1 << 16
+MAX_LEAD = 64
+# What all ranks together may queue ahead of an earlier frame's next round. Paced ranks queue only
+# when p falls behind, and a longer lead saves progress messages.
+QUEUED_BYTES, QUEUED_BYTES_IF_PACED = 32 << 10, 256 << 10
 OPEN_AT_ROOT = 4
 READ_BLOCK = 16
 
@@ -36,10 +39,10 @@ class Frame:
     ended: float = 0.0
 
 
-def lead_for(role: Role) -> int:
+def lead_for(role: Role, paced: bool) -> int:
     """Give the frames that a rank may run ahead of p: fewer where each leaves much in the air."""
-    summary_bytes = role.summary_wire.limit(role.entry.summary_length)
-    return max(2, min(MAX_LEAD, MAX_LEAD_BYTES // summary_bytes))
+    frame_bytes = role.size * role.summary_wire.limit(role.entry.summary_length)
+    return max(2, min(MAX_LEAD, (QUEUED_BYTES_IF_PACED if paced else QUEUED_BYTES) // frame_bytes))
 
 
 class FrameLoop:
@@ -56,7 +59,7 @@ class FrameLoop:
         self._role, self._protocol, self._feed = role, protocol, feed
         self._link, self._crew, self._trace = link, crew, trace
         self._period = 1 / fps if fps else 0.0
-        self._lead = lead_for(role)
+        self._lead = lead_for(role, bool(fps))
         self._on_call = protocol is poll and not role.is_root  # it works only when asked
         self._take = trace.timed(Work.read, feed.take)
         self._open: deque[Frame] = deque()

@@ -1,5 +1,6 @@
 """Keeping the run record: p writes it, and the others' shards join it once the frames are over."""
 
+from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +13,7 @@ from mvmpi.node.role import Role
 from mvmpi.node.settings import Inputs
 from mvmpi.results.merge import merge_shards
 from mvmpi.results.record import RecordWriter
-from mvmpi.results.shards import ShardWriter, shard_folder, shard_name
+from mvmpi.results.shards import ShardWriter, shard_folder, shard_name, sole_writer
 
 PIECE_BYTES = 32 << 10  # crosses the slowest link well within any sensible timeout
 
@@ -23,6 +24,7 @@ class Recorder:
     def __init__(self, crew: Crew, path: Path | None, run: str) -> None:
         self._crew, self._path, self._run = crew, path, run
         self.sink: RecordWriter | ShardWriter | None = None
+        self._writing = ExitStack()
 
     def open_shard(self) -> None:
         if self._path and not self._crew.leads:
@@ -47,7 +49,7 @@ class Recorder:
             "frames": inputs.frames,
         }
         names = [inputs.views.names[index] for index in inputs.objects]
-        shard_folder().mkdir(parents=True, exist_ok=True)
+        self._writing.enter_context(sole_writer(self._run, self._path))
         self.sink = RecordWriter(self._path, description, inputs.model.classes, names, ranks)
 
     def close(self, ranks: np.ndarray) -> None:
@@ -71,6 +73,7 @@ class Recorder:
             merged, _ = merge_shards(self._path, [shard_folder()], complete)
             for path in merged:
                 path.unlink()
+            self._writing.close()
 
     def _fetch(self, rank: int, size: int) -> None:
         path = shard_folder() / shard_name(self._run, rank)

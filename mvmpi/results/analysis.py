@@ -36,7 +36,8 @@ class Analysis:
         right = labelled["label"] == labelled["truth"]
         # Going through the objects again is no new evidence.
         _, once = np.unique(labelled["object"], return_index=True)
-        sent, elapsed = int(frames["payload_bytes"].sum()), float(frames["answered"].max())
+        sent, fps = int(frames["payload_bytes"].sum()), self.record.settings["fps"]
+        elapsed = max(float(frames["answered"].max()), len(frames) / (fps or np.inf))
         return {
             **run_summary(self.latency_s, sent, int(right.sum()), len(right), elapsed),
             **air_traffic(self.record.ranks, len(frames)),

@@ -1,11 +1,14 @@
 """Shards: the timings that ranks other than p keep on their own disks while frames run."""
 
+import fcntl
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
+from mvmpi.errors import UserError
 from mvmpi.results.tables import MESSAGE, SPAN
 
 CAP_BYTES = 64 << 20
@@ -18,6 +21,22 @@ def shard_folder() -> Path:
 
 def shard_name(run: str, rank: int) -> str:
     return f"{run}-{rank}.shard"
+
+
+@contextmanager
+def sole_writer(run: str, record: Path) -> Iterator[None]:
+    """Keep a merge from replacing a record, and deleting shards, that a run is still writing."""
+    shard_folder().mkdir(parents=True, exist_ok=True)
+    path = shard_folder() / f"{Path(run).name}.lock"
+    with path.open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise UserError(f"{record} is still being written. Wait for its run to end.") from error
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
 
 
 class ShardWriter:

@@ -1,5 +1,6 @@
 """From a views file to a model folder."""
 
+import hashlib
 import shutil
 from dataclasses import asdict, replace
 from functools import partial
@@ -11,6 +12,7 @@ import torch
 from mvmpi.console import note
 from mvmpi.data.views import Views
 from mvmpi.errors import UserError
+from mvmpi.files import sha256
 from mvmpi.model import Model, SchemeEntry, scheme_name
 from mvmpi.nets.cnn1 import Probed
 from mvmpi.nets.scheme import Layout, Scheme
@@ -44,12 +46,14 @@ def train(
         network, model = load_cnn1(base), replace(base, folder=workspace.draft)
     else:
         network, backbone = starting_point(one, views, len(views.classes))
-        recipe = {"seed": one.seed, "data": views.digest}
+        recipe = {"seed": one.seed, "split_seed": _split_seed(one), "data": views.digest}
         fit = network.cnn1.preprocessing
         model = Model(workspace.draft, views.classes, fit, views.rendering, backbone, recipe)
     kinds = _schemes_to_train(two.schemes, model)
     seed = model.training["seed"]
-    learn, choose = set_aside(views, model.classes, model.preprocessing, seed)
+    learn, choose = set_aside(
+        views, model.classes, model.preprocessing, model.training["split_seed"]
+    )
     note(
         f"{len(learn):,} objects to learn from and {len(choose):,} to validate on, "
         f"{views.count} views each. CNN1: {model.backbone.name} up to {model.backbone.cut}, "
@@ -86,8 +90,7 @@ def train(
         else:
             torch.manual_seed(seed)
             scheme = kind(Layout(model.backbone, len(model.classes), two.sizes))
-            settings = "-".join(map(str, [*asdict(two.sizes).values(), two.epochs, two.drop_views]))
-            checkpoint = workspace.folder / f"{name}-{settings}.safetensors"
+            checkpoint = workspace.folder / f"{name}-{_made_from(name, two, model)}.safetensors"
             labels, seconds = learn.labels[: len(maps)], budget.step_two_s / len(own)
             train_scheme(name, scheme, maps, labels, two, seed, seconds, checkpoint)
             _deploy_scheme(name, scheme, two, validation, workspace)
@@ -95,6 +98,19 @@ def train(
     model.schemes = {n: model.schemes[n] for n in [*SCHEMES, *model.schemes] if n in model.schemes}
     model.save()
     return workspace.publish()
+
+
+def _split_seed(one: StepOne) -> int:
+    """Set aside what a starting model or teacher did, or validation would be on what it learned."""
+    models = [folder for folder in (one.weights, one.teacher) if folder and folder.is_dir()]
+    return Model.load(models[0]).training["split_seed"] if models else one.seed
+
+
+def _made_from(name: str, two: StepTwo, model: Model) -> str:
+    """Hash all that a scheme's checkpoint depends on, so that a stale one is never resumed."""
+    sources = [Path(each) for each in two.schemes if each != name == scheme_name(each)]
+    files = [sha256(path) for path in (model.folder / "cnn1.safetensors", *sources)]
+    return hashlib.sha256(repr([replace(two, schemes=[]), files]).encode()).hexdigest()[:16]
 
 
 def _schemes_to_train(asked: list[str], model: Model) -> dict[str, type[Scheme]]:

@@ -9,6 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.case import Case
 from benchmarks.tables import unexplained
 from mvmpi import bundled
+from mvmpi.results.record import Record
 from tests.support import (
     MVMPI,
     SCHEMES,
@@ -40,6 +41,19 @@ def test_air_bytes_are_payload_and_headers_so_nothing_crosses_twice(testbed):
     bench = Bench(bundled.OBJECTS, rounds=1, seconds=0.3, slowdown=1, ranks=6, rate="20mbit")
     for row in bench.compare(cases):
         assert abs(unexplained(row)) < 30 + 0.01 * row["payload_bytes"]
+
+
+def test_the_answers_stay_off_the_air_whichever_rank_is_p(testbed, tmp_path):
+    options = "--scheme", "code", "--fps", 30, "--root", 2, "--record", tmp_path / "r.h5", "--json"
+    _, summary = frames_and_summary(run([*TESTBED, "--hosts", 3, "--", *options]))
+    assert 2 * (8 + 88) < summary["air_bytes"] < 400
+    assert Record.load(tmp_path / "r.h5").hosts == ["pi1", "pi2", "pi3"]
+
+
+def test_an_unpaced_run_does_not_choke_a_slow_link(testbed):
+    options = "--wire", "f32", "--limit", 36, "--timeout", 3, "--json"
+    done = run([*TESTBED, "--hosts", 3, "--rate", "300kbit", "--", *options])
+    assert frames_and_summary(done)[1]["frames"] == 36
 
 
 def test_the_medium_is_shared_and_no_faster_than_its_rate(testbed):

@@ -29,7 +29,7 @@ def one_cnn1():
         yield
 
 
-def distributed_logits(choices, transport):
+def distributed_logits(choices, transport, sure_enough):
     """Give p each frame's logits, from whichever rank ran CNN2 last."""
     settings = Settings(
         bundled.MODEL, bundled.OBJECTS, choices, limit=OBJECTS, engine="torch", transport=transport
@@ -45,16 +45,17 @@ def distributed_logits(choices, transport):
         return answer
 
     job.role.cnn2 = cnn2
+    job.role.sure_enough = sure_enough
     results = list(job.results())
     job.finish()
     everyone = crew.collect(mine)
     crew.flush()
     logits = {int(frame): np.array(row) for each in everyone for frame, row in each.items()}
-    return logits, results, job.role.sure_enough
+    return logits, results
 
 
-def check(choices, transport):
-    logits, results, sure_enough = distributed_logits(choices, transport)
+def check(choices, transport, sure_enough=0.5):
+    logits, results = distributed_logits(choices, transport, sure_enough)
     assert len(results) == (OBJECTS if MPI.COMM_WORLD.rank == choices.root else 0)
     for result in results:
         views = reference.maps_of(result.frame)[evenly_spaced(SIZE, 12)]
@@ -74,5 +75,6 @@ def test_boost_changes_only_the_argmax():
     check(Choices("esafs", SIZE // 3, boost=2.0, wire="f32"), "collective")
 
 
-def test_cascade_that_may_lose_nothing_asks_everyone():
-    check(Choices("cascade", max_loss=0), "collective")
+@pytest.mark.parametrize("sure_enough", [0.88, 0.91, 2])
+def test_cascade_stops_where_the_reference_does(sure_enough):
+    check(Choices("cascade", SIZE // 2), "collective", sure_enough)

@@ -1,3 +1,4 @@
+import gc
 import json
 import re
 import shutil
@@ -77,6 +78,28 @@ def test_a_scheme_of_your_own_as_the_docs_have_it(model, shapes, mvmpi, tmp_path
     _, summary = infer(4, "--model", mine, "--views", shapes, "--scheme", "means", "--wire", "f16")
     assert summary["payload_bytes"] == 3 * 2 * Model.load(mine).backbone.maps
     assert summary["accuracy"] == accuracy(mvmpi, shapes, mine, "means", "--wire", "f16") > 0.7
+
+
+def test_an_edited_scheme_does_not_resume_from_its_old_weights(model, shapes, mvmpi, tmp_path):
+    page = (ROOT / "docs/own-scheme.md").read_text()
+    source = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    command = (
+        "train",
+        shapes,
+        "--base",
+        model,
+        "--out",
+        tmp_path / "m",
+        "--scheme",
+        tmp_path / "s.py",
+    )
+    (tmp_path / "s.py").write_text(source.replace("layout.sizes.hidden", "9"))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("mvmpi.training.train.export_scheme", lambda *_: 1 / 0)
+        mvmpi(*command)
+    gc.collect()  # lets go of the failed run's lock, as its process ending would
+    (tmp_path / "s.py").write_text(source)
+    assert mvmpi(*command).returncode == 0
 
 
 def test_minutes_cut_training_short_and_weights_come_from_a_file(shapes, mvmpi, tmp_path):
