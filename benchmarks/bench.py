@@ -83,9 +83,7 @@ class Bench:
             elif not isinstance(value, list):
                 row[name] = value
         if row.get("overlapping", 0) > MOST_OVERLAPPING:
-            note(
-                f"'{case.name}': {row['overlapping']:.0%} of frames overlapped. Is the machine busy?"
-            )
+            note(f"'{case.name}': {row['overlapping']:.0%} of frames overlapped.")
         if "frames_per_s" in row:
             row["round_frames_per_s"] = [turn["frames_per_s"] for turn in turns]
         if "latencies_ms" in turns[0]:

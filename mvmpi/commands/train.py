@@ -79,9 +79,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_start(args: argparse.Namespace) -> None:
     """Refuse options that the chosen starting point would make idle."""
-    shape = ["backbone", "cut", "size", "from_scratch"]
+    shape = ["backbone", "size", "from_scratch"]
     if args.base:
-        start, idle = "--base", [*shape, "weights", "teacher", "epochs", "learning_rate", "seed"]
+        start, idle = (
+            "--base",
+            [*shape, "cut", "weights", "teacher", "epochs", "learning_rate", "seed"],
+        )
     elif args.weights:
         start, idle = "--weights", shape if args.weights.is_dir() else ["from_scratch"]
     else:

@@ -1,6 +1,7 @@
 """Step one: CNN1 learns to name objects from single views, through a linear probe."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,13 @@ def starting_point(recipe: StepOne, views: Views, classes: int) -> tuple[Probed,
     if recipe.weights and recipe.weights.is_dir():
         model = Model.load(recipe.weights)
         cnn1, backbone = load_cnn1(model).cnn1, model.backbone
-        return Probed(cnn1, backbone.maps, classes), backbone
+        if not recipe.cut:
+            return Probed(cnn1, backbone.maps, classes), backbone
+        # Layers past the model's own cut start from the hub's weights.
+        recut = replace(recipe, backbone=backbone.name, size=cnn1.preprocessing.size, weights=None)
+        probed, backbone = starting_point(recut, views, classes)
+        probed.cnn1.load_state_dict(cnn1.state_dict(), strict=False)
+        return probed, backbone
     if recipe.weights:
         network = from_file(recipe.backbone, recipe.weights)
     else:
