@@ -19,7 +19,7 @@ class Case:
     wire: str | None = None
     transport: str = "collective"
     method: Method = "infer"
-    message_bytes: int = 8  # from each rank, in `bare` and `medium`
+    message_bytes: int = 11  # from each rank, in `bare` and `medium`
     paced: bool = True
     pause_s: float = 0.0  # the least quiet between frames
     record: bool = True

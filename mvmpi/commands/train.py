@@ -37,10 +37,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=between(int, 0, 2**32 - 1), help="default: 0")
 
     add = parser.add_argument_group("step two: the schemes").add_argument
-    add("--head-epochs", type=between(float, 0), default=16, metavar="E", help="default: 16")
+    add("--head-epochs", type=between(float, 0), default=4, metavar="E", help="default: 4")
     add("--hidden", type=between(int, 8, 4096), default=256, help="CNN2's width (default: 256)")
     add("--reduced", type=between(int, 1, 4096), default=256, metavar="R", help="mrvp: default 256")
-    add("--code-bytes", type=between(int, 2, 16), default=8, metavar="B", help="code: default 8")
+    add("--code-bytes", type=between(int, 2, 16), default=11, metavar="B", help="code: default 11")
     add("--all-views", action="store_true", help="drop no views at random, as in the paper")
 
 

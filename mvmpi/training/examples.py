@@ -63,9 +63,9 @@ def set_aside(
     return learn, choose
 
 
-def class_weights(labels: np.ndarray) -> np.ndarray:
-    """Give chances to draw each example by, halfway to equal classes so that rare ones count."""
-    weights = np.bincount(labels)[labels] ** -0.5
+def class_weights(labels: np.ndarray, evenness: float) -> np.ndarray:
+    """Give chances to draw each example by: at 0 as the classes come, at 1 all classes alike."""
+    weights = np.bincount(labels)[labels] ** -evenness
     return weights / weights.sum()
 
 

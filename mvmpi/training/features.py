@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from mvmpi.console import progress_bar
 from mvmpi.model import Backbone
 from mvmpi.nets.cnn1 import Cnn1
 from mvmpi.nets.engine import DEVICE, on_arrays
 from mvmpi.node.engines import load_graph
-from mvmpi.training.examples import Examples, augment
+from mvmpi.training.examples import Examples
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -24,10 +23,9 @@ def deployed_maps(
     examples: Examples,
     *,
     cache: Path | None = None,
-    seed: int | None = None,
     seconds: float = np.inf,
 ) -> np.ndarray:
-    """Give (objects, views, N, m) maps as nodes compute them; with a seed, of augmented images.
+    """Give (objects, views, N, m) maps as nodes compute them.
 
     They are kept in the file `cache`, if given. When time runs out, the later objects are left out.
     """
@@ -37,19 +35,13 @@ def deployed_maps(
 
     def fill(example: int) -> None:
         images = examples.all_views(example)
-        if seed is not None:
-            random = np.random.default_rng([seed, example])
-            images = augment(torch.from_numpy(images), random, images.shape[1]).numpy()
         maps[example] = np.concatenate([cnn1(image[None])[0] for image in images])
 
     deadline, done = time.monotonic() + seconds, 0
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the pool has every core
     with ThreadPoolExecutor(CORES) as pool, progress_bar("Features", total=len(maps)) as show:
         while done < len(maps) and (not done or time.monotonic() < deadline):
             done += len(list(pool.map(fill, range(len(maps))[done : done + 32 * CORES])))
             show(done, f"{done:,} objects")
-    torch.set_num_threads(threads)
     return maps[:done]
 
 

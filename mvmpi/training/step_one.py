@@ -90,7 +90,7 @@ def train_cnn1(
     """Train in place, and say how much training there was."""
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     keep_depthwise_in_float32(network)
-    chances = class_weights(examples.labels)
+    chances = class_weights(examples.labels, evenness=0.5)
     views, size = examples.views.count, examples.preprocessing.size
     small = size * 3 // 4 if size >= 64 else size
 

@@ -27,7 +27,7 @@ def train_scheme(
     checkpoint: Path,
 ) -> None:
     scheme.to(DEVICE)
-    chances = class_weights(labels)
+    chances = class_weights(labels, evenness=1.0)
     views = maps.shape[1]
 
     def loss_of_batch(random: np.random.Generator, _: float) -> Tensor:

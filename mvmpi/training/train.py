@@ -81,7 +81,6 @@ def train(
             model.backbone,
             learn,
             cache=workspace.folder / "maps",
-            seed=seed,
             seconds=budget.features_s,
         )
     for name, kind in kinds.items():

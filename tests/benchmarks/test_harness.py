@@ -28,7 +28,7 @@ def test_quick_mode(tmp_path, testbed):
     result = harness(tmp_path, "quick")
     assert result["hardware"]["cores"] and result["versions"]["onnxruntime"]
     rows = {row["name"]: row for row in result["rows"]}
-    assert rows["bare loop"]["payload_bytes"] == 24 < rows["bare loop"]["air_bytes"]
+    assert rows["bare loop"]["payload_bytes"] == 33 < rows["bare loop"]["air_bytes"]
     assert rows["JPEG to p"]["payload_bytes"] > 1000
     assert rows["CNN1 alone"]["frames_per_s"] > 0
 

@@ -46,7 +46,7 @@ def test_air_bytes_are_payload_and_headers_so_nothing_crosses_twice(testbed):
 def test_the_answers_stay_off_the_air_whichever_rank_is_p(testbed, tmp_path):
     options = "--scheme", "code", "--fps", 30, "--root", 2, "--record", tmp_path / "r.h5", "--json"
     _, summary = frames_and_summary(run([*TESTBED, "--hosts", 3, "--", *options]))
-    assert 2 * (8 + 88) < summary["air_bytes"] < 400
+    assert 2 * (11 + 88) < summary["air_bytes"] < 400
     assert Record.load(tmp_path / "r.h5").hosts == ["pi1", "pi2", "pi3"]
 
 

@@ -22,7 +22,7 @@ def test_the_stages_ask_every_other_rank_once(size, number):
     assert sorted([number % size, *(rank for stage in stages for rank in stage)]) == [*range(size)]
 
 
-@pytest.mark.parametrize("scheme, size", [("vote", 11), ("code", 88)])
+@pytest.mark.parametrize("scheme, size", [("vote", 11), ("code", 121)])
 def test_small_schemes_send_their_stated_bytes(judge, scheme, size):
     assert {*judge.outcome(Choices(scheme)).payload_bytes} == {size}
 
