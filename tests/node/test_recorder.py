@@ -60,7 +60,8 @@ def test_different_clocks_become_one(tmp_path):
 
 
 def test_a_rank_that_is_not_asked_neither_computes_nor_sends(tmp_path):
-    frames, record = recorded(tmp_path, "--scheme", "cascade")
+    demanding = "from mvmpi.node.role import Role\nRole.sure_enough = 0.9"
+    frames, record = recorded(tmp_path, "--scheme", "cascade", before=demanding)
     assert len({len(frame["views"]) for frame in frames}) > 1
     for frame in frames:
         asked = {view // 3 for view in frame["views"]}
