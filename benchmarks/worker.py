@@ -48,7 +48,8 @@ class Worker:
             figures = gather_loop(case, self._views, 1, 10)
         else:
             # With no loss allowed, `cascade` asks every rank, which is its slowest frame.
-            figures = self._infer(case, ["--limit=1", "--max-loss=0"])
+            # Paced, so that the frame is timed from when all ranks begin, and not from p's turn.
+            figures = self._infer(case, ["--limit=1", "--max-loss=0", "--fps=10"])
         slowest_s = np.array([figures.get("latencies_ms", [0])[0] / 1000])
         wait(WORLD.Ibcast(slowest_s))
         return 1 / float(1.5 * slowest_s[0] + 0.015 + case.pause_s if case.paced else slowest_s[0])

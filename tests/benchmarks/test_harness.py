@@ -9,6 +9,8 @@ from benchmarks.bench import Bench
 from benchmarks.case import Case
 from benchmarks.estimate import estimate_ms
 from benchmarks.judge import paired
+from benchmarks.publish import pages, with_tables
+from benchmarks.stored import Stored
 from mvmpi import bundled
 from mvmpi.errors import UserError
 from mvmpi.results.analysis import Analysis
@@ -37,6 +39,12 @@ def test_a_sweep_on_the_hosts_of_a_hostfile(tmp_path):
     sweep = "--scheme max --wire f32 f16 --ranks 2 3 --rounds 1 --seconds 0.1"
     rows = harness(tmp_path, *sweep.split(), "--hostfile", "hostfiles/local")["rows"]
     assert [row["payload_bytes"] for row in rows] == [16384, 8192, 32768, 16384]
+
+
+def test_the_docs_show_the_stored_results():
+    stored = Stored(ROOT / "benchmarks/results")
+    for page in pages(ROOT):
+        assert with_tables(page.read_text(), stored) == page.read_text(), page
 
 
 def test_wrong_answers_give_no_row():
