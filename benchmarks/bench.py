@@ -74,7 +74,7 @@ class Bench:
     def _row(self, case: Case, turns: list[Row]) -> Row:
         backbone = Model.load(Path(case.model)).backbone.name
         cores = len(os.sched_getaffinity(0))
-        row = asdict(case) | {"model": backbone, "place": self.place, "ranks": self.ranks}
+        row: Row = asdict(case) | {"model": backbone, "place": self.place, "ranks": self.ranks}
         row |= {"rate": self.rate, "ranks_per_core": None if self.hostfile else self.ranks / cores}
         self._check(case, turns)
         for name, value in turns[0].items():

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator
 
 from benchmarks.paper_tables import MODELS, TABLE_I, TIMED
 from benchmarks.stored import Stored, number
@@ -51,7 +51,8 @@ def trade_off(stored: Stored, left: Axes, right: Axes) -> None:
         for name, (colour, marker) in STYLES.items():
             row, x = stored.judged(name), stored.timed(name)[column]
             axes.plot([x, x], 100 * np.array(row["accuracy_interval"]), color=colour, alpha=0.3)
-            axes.plot(x, 100 * row["accuracy"], marker, color=colour, label=name)
+            size = 12 if name == "vote" else 6  # or `code` would hide it
+            axes.plot(x, 100 * row["accuracy"], marker, color=colour, markersize=size, label=name)
         for name in TIMED:
             colour, marker = STYLES[name]
             point = stored.timed(f"as written: {name}")[column], TABLE_I[name][0]
@@ -87,7 +88,8 @@ def _latencies(stored: Stored, suite: str, xs: list[float], label: str, *both: A
         axes.set_title(title, fontsize="medium")
         axes.set(xlabel=label, ylabel="Mean latency, ms")
         axes.set_xticks(xs, [f"{x:g}" for x in xs])
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.minorticks_off()
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
 
 
@@ -115,5 +117,5 @@ def boost(stored: Stored, left: Axes, right: Axes) -> None:
             left.plot(boosts, ratios, style, color=colour, label=f"{name}, {title}")
             right.plot(boosts, [row["paired"]["points"] for row in rows], style, color=colour)
     left.plot(2, 12.2, "k*", markersize=11, label="the paper")
-    left.set(xlabel="--boost", ylabel="Times fewer payload bytes than max")
+    left.set(xlabel="--boost", ylabel="Times fewer bytes than max (both schemes alike)")
     right.set(xlabel="--boost", ylabel="Points of accuracy against no boost")

@@ -21,7 +21,7 @@ def machines(stored: Stored) -> Table:
     yield ["Suites", "Processor", "Versions"]
     suites: dict[tuple[str, str], list[str]] = {}
     for name, suite in stored.suites.items():
-        cpu = "{processor}, {cores} cores, ".format(**suite["hardware"])
+        cpu = "{processor}, cores used: {cores}, ".format(**suite["hardware"])
         cpu += " ".join(suite["hardware"]["instructions"])
         versions = ", ".join(" ".join(pair) for pair in suite["versions"].items())
         suites.setdefault((cpu, versions), []).append(f"`{name}`")
@@ -149,7 +149,7 @@ def air(stored: Stored) -> Table:
     for row in stored.rows("headline", method="infer"):
         if ":" not in row["name"] or row["engine"] == "torch":
             columns = "air_bytes", "payload_bytes", "air_packets", "messages"
-            yield [row["name"], *(number(row[c]) for c in columns), f"{unexplained(row):.0f}"]
+            yield [row["name"], *(number(row[c]) for c in columns), str(round(unexplained(row)))]
 
 
 ALL = {

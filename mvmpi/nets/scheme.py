@@ -52,7 +52,8 @@ class Scheme(nn.Module):
         return self.classify(*self.inputs_of_cnn2(views, self.summarise_each(views)))
 
     def loss(self, views: Tensor, labels: Tensor) -> Tensor:
-        return answer_loss(*self(views), labels)
+        logits, descriptors = self(views)
+        return answer_loss(logits, descriptors, labels)
 
 
 class Deciding(Scheme):
