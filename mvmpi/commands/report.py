@@ -40,8 +40,10 @@ def run(args: argparse.Namespace) -> None:
             from mvmpi.results.report import render_report
         with whole(args.out) as draft:
             draft.write_text(render_report(args.records), encoding="utf-8")
-    for path, write in (args.trace, write_trace), (args.csv, write_tables):
-        if path:
-            with whole(path) as draft:
-                write(Record.load(args.records[0]), draft)
+    if args.trace or args.csv:
+        record = Record.load(args.records[0])
+        for path, write in (args.trace, write_trace), (args.csv, write_tables):
+            if path:
+                with whole(path) as draft:
+                    write(record, draft)
     note(f"Wrote {', '.join(map(str, outputs))}.")

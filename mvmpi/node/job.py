@@ -112,11 +112,15 @@ class Job:
             return {}
         spans = np.array([tuple(span) for report in reports for span in report["spans"]], SPAN)
         parts = latency_breakdown(np.array(self._recent_frames, FRAME), spans)
-        totals = self._totals
-        elapsed = max(self._ended, frames / (self.settings.fps or np.inf))
+        totals, fps = self._totals, self.settings.fps
         return {
             **run_summary(
-                self._latencies, totals["bytes"], totals["right"], totals["labelled"], elapsed
+                self._latencies,
+                totals["bytes"],
+                totals["right"],
+                totals["labelled"],
+                self._ended,
+                fps,
             ),
             "scheme": self.settings.choices.scheme,
             "wire": self.role.wire_label,

@@ -37,9 +37,9 @@ class Analysis:
         # Going through the objects again is no new evidence.
         _, once = np.unique(labelled["object"], return_index=True)
         sent, fps = int(frames["payload_bytes"].sum()), self.record.settings["fps"]
-        elapsed = max(float(frames["answered"].max()), len(frames) / (fps or np.inf))
+        ended = float(frames["answered"].max())
         return {
-            **run_summary(self.latency_s, sent, int(right.sum()), len(right), elapsed),
+            **run_summary(self.latency_s, sent, int(right.sum()), len(right), ended, fps),
             **air_traffic(self.record.ranks, len(frames)),
             "accuracy_interval": wilson_interval(right[once]) if len(once) else None,
             "views": float(frames["views"].mean()),

@@ -38,9 +38,16 @@ def wilson_interval(right: np.ndarray) -> tuple[float, float]:
 
 
 def run_summary(
-    latencies_s: ArrayLike, payload_bytes: int, right: int, labelled: int, elapsed_s: float
+    latencies_s: ArrayLike,
+    payload_bytes: int,
+    right: int,
+    labelled: int,
+    ended_s: float,
+    fps: float | None,
 ) -> dict[str, Any]:
     latencies = 1000 * np.asarray(latencies_s, np.float64)
+    # A paced run lasts to the end of its last frame's period, however soon the answer came.
+    elapsed_s = max(ended_s, len(latencies) / (fps or np.inf))
     return {
         "frames": len(latencies),
         "accuracy": right / labelled if labelled else None,

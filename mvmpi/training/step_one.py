@@ -29,7 +29,7 @@ from mvmpi.training.loop import Schedule, optimise
 from mvmpi.training.recipe import StepOne
 
 BATCH = 64
-SMALL_UNTIL = 0.65  # smaller images teach the early steps as much, at little over half the cost
+SMALL_UNTIL = 0.65  # early steps use smaller images, at little over half the cost
 Teacher = Callable[[Tensor], Tensor]
 
 
