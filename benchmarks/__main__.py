@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import platform
 import re
 import sys
@@ -13,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchmarks import accuracy, timing
+from benchmarks import accuracy, own_data, timing
 from benchmarks.bench import Bench
 from benchmarks.case import Case
 from benchmarks.stored import Row
@@ -25,6 +24,7 @@ from mvmpi.defaults import WIRE_NAMES
 from mvmpi.errors import UserError
 from mvmpi.files import check_output, whole
 from mvmpi.model import Model
+from mvmpi.parallel import cores
 
 RESULTS = Path(__file__).parent / "results"
 SUITES: dict[str, Callable[[Bench, Work], list[Row]]] = {
@@ -33,10 +33,11 @@ SUITES: dict[str, Callable[[Bench, Work], list[Row]]] = {
         *(timing.headline, timing.ranks, timing.rates, timing.medium),
         *(timing.throughput, timing.node, timing.quick),
         *(accuracy.accuracy, accuracy.paper, accuracy.hidden, accuracy.larger),
+        *(own_data.caltech, own_data.eth80, own_data.inputs, own_data.mobilenets),
     )
 }
 SHOWN = """name ranks rate ranks_per_core median_ms estimate_ms frames_per_s payload_bytes air_bytes
-    view_ms peak_mb core_share accuracy"""
+    view_ms peak_mb core_share accuracy seconds"""
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -51,6 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--rounds", type=between(int, 1), default=3, help="turns for each case (default: 3)")
     add("--seconds", type=between(float, 0.01), default=2.0, help="of each turn (default: 2)")
     add("--slowdown", type=between(float, 0), default=53.0, help="for the estimate (default: 53)")
+    add("--watts", type=between(float, 0), help="to estimate energy where no counter gives it")
     add_force(parser)
     add = parser.add_argument_group("what `sweep` combines; each takes several values").add_argument
     add("--model", nargs="+", type=Path, default=[bundled.MODEL], help="one for each backbone")
@@ -77,7 +79,7 @@ def sweep(args: argparse.Namespace) -> list[Row]:
 
 def bench_for(args: argparse.Namespace, ranks: int, rate: str) -> Bench:
     return Bench(
-        args.views.resolve(), args.rounds, args.seconds, args.slowdown, ranks, rate, args.hostfile
+        args.views.resolve(), args.rounds, args.seconds, args.slowdown, ranks, rate, args.hostfile, args.watts
     )
 
 
@@ -91,7 +93,7 @@ def circumstances(args: argparse.Namespace) -> dict[str, Any]:
         "hardware": {
             "processor": [*re.findall(r"model name\s*: (.*)", cpu), platform.machine()][0],
             "instructions": sorted({*re.findall(r"\b(avx2|avx512_vnni|asimddp)\b", cpu)}),
-            "cores": len(os.sched_getaffinity(0)),
+            "cores": cores(),
         },
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in packages if any(distributions(name=name))},

@@ -1,6 +1,5 @@
 """The least that a frame could cost: CNN1 and one gather in a plain loop, or either alone."""
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,12 +9,14 @@ import numpy as np
 from mpi4py import MPI
 
 from benchmarks.case import Case
-from mvmpi.data.views import Views
+from mvmpi.data.views_file import ViewsFile
 from mvmpi.model import Model
-from mvmpi.node.clock import Backoff, Clock
+from mvmpi.node.clock import Backoff
 from mvmpi.node.crew import Crew
 from mvmpi.node.engines import open_engine
 from mvmpi.node.host import Meter
+from mvmpi.node.sync import measure_offsets, start_together
+from mvmpi.parallel import cores
 
 WORLD = MPI.COMM_WORLD
 
@@ -30,13 +31,9 @@ def gather_loop(case: Case, views: Path, frames: int, fps: float) -> dict[str, A
     """Give rank 0 the latencies, and what was on the air. Images are read beforehand."""
     cnn1 = _cnn1(case, views) if case.method == "bare" else lambda: None
     crew = Crew(WORLD)
-    offsets = crew.measure_offsets()
-    start = time.monotonic() + 0.3 + 4 * sum(offset.error for offset in offsets)
-    clock = Clock(crew.tell([start + offset.seconds for offset in offsets])[crew.rank])
-    crew.flush()
+    clock = start_together(crew, measure_offsets(crew))
     gathered = np.zeros((WORLD.size, case.message_bytes), np.uint8)
     latencies, wrong = [], 0
-    time.sleep(max(0, -clock.now() - 0.05))
     meter = Meter()
     for frame in range(frames):
         mine = np.full(case.message_bytes, (frame + crew.rank) % 256, np.uint8)
@@ -63,7 +60,7 @@ def gather_loop(case: Case, views: Path, frames: int, fps: float) -> dict[str, A
 def cnn1_alone(case: Case, views: Path, seconds: float) -> dict[str, Any]:
     """Give the frames a second that this host's cores could do, one busy process on each."""
     count = np.zeros(1)
-    cnn1 = _cnn1(case, views) if WORLD.rank < len(os.sched_getaffinity(0)) else None
+    cnn1 = _cnn1(case, views) if WORLD.rank < cores() else None
     wait(WORLD.Ibarrier())
     end = time.monotonic() + seconds
     while cnn1 and time.monotonic() < end:
@@ -77,7 +74,7 @@ def cnn1_alone(case: Case, views: Path, seconds: float) -> dict[str, Any]:
 def _cnn1(case: Case, views: Path) -> Callable[[], object]:
     model = Model.load(Path(case.model))
     cnn1 = open_engine(case.engine, model, threads=1).cnn1()
-    image = model.preprocessing.fit(Views(views).image(0, WORLD.rank))[None]
+    image = model.preprocessing.fit(ViewsFile(views).image(0, WORLD.rank))[None]
     for _ in range(3):
         cnn1(image)
     return lambda: cnn1(image)

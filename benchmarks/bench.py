@@ -1,7 +1,6 @@
 """Time cases side by side on real ranks, and check every answer."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from mvmpi.console import note
 from mvmpi.errors import UserError
 from mvmpi.model import Model
 from mvmpi.node.role import Choices
+from mvmpi.parallel import cores
 
 MOST_OVERLAPPING = 0.05
 
@@ -35,6 +35,7 @@ class Bench:
     ranks: int = 12
     rate: str | None = "4mbit"
     hostfile: Path | None = None
+    watts: float | None = None
 
     @property
     def place(self) -> str:
@@ -73,9 +74,8 @@ class Bench:
 
     def _row(self, case: Case, turns: list[Row]) -> Row:
         backbone = Model.load(Path(case.model)).backbone.name
-        cores = len(os.sched_getaffinity(0))
         row: Row = asdict(case) | {"model": backbone, "place": self.place, "ranks": self.ranks}
-        row |= {"rate": self.rate, "ranks_per_core": None if self.hostfile else self.ranks / cores}
+        row |= {"rate": self.rate, "ranks_per_core": None if self.hostfile else self.ranks / cores()}
         self._check(case, turns)
         for name, value in turns[0].items():
             if isinstance(value, int | float):

@@ -1,7 +1,6 @@
 """The baseline that pools nothing: each camera sends p its picture."""
 
 import io
-from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
@@ -35,18 +34,18 @@ JPEG = Jpeg()
 def send_jpeg(role: Role, read: Read) -> Exchange:
     """A protocol: each camera sends p its picture, and p runs the whole of `max` alone."""
     image = read()
+    assert image is not None
     if not role.is_root:
-        yield Gather(Step.summary, role.encode(JPEG, image), JPEG.limit(image.size), False)
+        yield Gather(Step.summary, role.encode(JPEG, image), None)
         return None
     maps = [role.cnn1(image)]
-    messages = yield Gather(Step.summary, b"", JPEG.limit(image.size), False)
-    pictures = {rank: np.empty(image.size, np.uint8) for rank in role.others}
+    messages = yield Gather(Step.summary, b"", None)
+    pictures = {rank: np.empty(image.size, np.uint8) for rank in sorted(messages)}
     role.decode(JPEG, messages, pictures)
     maps += [role.cnn1(picture.reshape(image.shape)) for picture in pictures.values()]
-    return role.cnn2(maps[0], np.stack([role.summarise(each) for each in maps]), role.order)
+    return role.cnn2(maps[0], np.stack([role.summarise(each) for each in maps]), [role.root, *pictures])
 
 
-def after_jpeg(fit: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
+def after_jpeg(image: np.ndarray) -> np.ndarray:
     """Give an image as p would see it."""
-    image = fit(image)
     return JPEG.decode(JPEG.encode(image), image.size).reshape(image.shape)

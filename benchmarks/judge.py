@@ -1,20 +1,17 @@
 """Answers without MPI, as `mvmpi eval` gives them, from one pass of CNN1 for many trials."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.jpeg import after_jpeg
-from mvmpi.data.views import Views, evenly_spaced
-from mvmpi.evaluation import Outcome, Trial
+from mvmpi.data.views import evenly_spaced
+from mvmpi.data.views_file import ViewsFile
+from mvmpi.evaluation import Outcome, Trial, maps_of
 from mvmpi.model import Model
 from mvmpi.node.engines import open_engine
 from mvmpi.node.role import Choices
-
-CORES = len(os.sched_getaffinity(0))
 
 
 class Judge:
@@ -28,20 +25,15 @@ class Judge:
         *,
         jpeg: bool = False,
     ) -> None:
-        self.model, views = Model.load(model), Views(data)
+        self.model, views = Model.load(model), ViewsFile(data)
         self._engine = open_engine(engine, self.model, threads=1)
         objects = views.select(None)[:limit]
         self.truths = views.labels_among(self.model.classes, objects)
-        cnn1, fit = self._engine.cnn1(), self.model.preprocessing.fit
-
-        def maps_of(index: int) -> np.ndarray:
-            own, *others = (views.image(index, view) for view in subset)
-            images = [fit(own), *(after_jpeg(fit, each) if jpeg else fit(each) for each in others)]
-            return np.concatenate([cnn1(image[None])[0] for image in images])
-
-        subset = evenly_spaced(ranks or views.count, views.count)
-        with ThreadPoolExecutor(CORES) as pool:
-            self.maps = np.stack(list(pool.map(maps_of, objects)))
+        cnn1, fit = self._engine.cnn1(), self.model.preprocessing
+        own, *others = evenly_spaced(ranks or views.count, views.count)
+        far = (lambda image: cnn1(after_jpeg(image[0])[None])) if jpeg else cnn1
+        parts = (maps_of(run, fit, views, objects, some) for run, some in ((cnn1, [own]), (far, others)))
+        self.maps = np.array([mine + theirs for mine, theirs in zip(*parts, strict=True)])
 
     def outcome(self, choices: Choices, maps: np.ndarray | None = None) -> Outcome:
         maps = self.maps if maps is None else maps

@@ -13,7 +13,7 @@ from benchmarks.stored import Row
 from benchmarks.work import Work
 from mvmpi import bundled
 from mvmpi.cluster.mpirun import INFER
-from mvmpi.data.views import Views
+from mvmpi.data.views_file import ViewsFile
 from mvmpi.model import Model
 from mvmpi.node.engines import open_engine
 
@@ -83,7 +83,7 @@ def throughput(bench: Bench, work: Work) -> list[Row]:
 def node(bench: Bench, work: Work) -> list[Row]:
     """What one view costs, and a rank's memory and processor time in a run that mostly waits."""
     model = Model.load(bundled.MODEL)
-    image = Views(bench.views).image(0, 0)[None]
+    image = ViewsFile(bench.views).image(0, 0)[None]
     engines = {name: open_engine(name, model, threads=1).cnn1() for name in ("onnx", "torch")}
     times: dict[str, list[float]] = {name: [] for name in engines}
     for _ in range(10 * bench.rounds):

@@ -5,13 +5,15 @@ import sys
 from collections.abc import Sequence
 
 from mvmpi import __version__
-from mvmpi.commands import evaluate, merge, nearest, render, report, testbed, train
+from mvmpi.commands import backbones, evaluate, import_model, merge, nearest, render, report, testbed, train
 from mvmpi.commands.options import Parser
 from mvmpi.errors import UserError
 
 COMMANDS = {
     "render": render,
     "train": train,
+    "backbones": backbones,
+    "import": import_model,
     "eval": evaluate,
     "testbed": testbed,
     "report": report,

@@ -28,7 +28,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress_bar(title: str, *, total: float) -> Iterator[Callable[[float, str], None]]:
+def progress_bar(title: str, *, total: float | None) -> Iterator[Callable[[float, str], None]]:
     """Yield `show(done, detail)`: a bar on a terminal, and a line now and then in a log."""
     console = Console(stderr=True, force_terminal=_on_terminal(2), soft_wrap=True)
     columns = (
@@ -45,7 +45,7 @@ def progress_bar(title: str, *, total: float) -> Iterator[Callable[[float, str],
         auto_refresh=False,
         transient=True,
         redirect_stdout=_on_terminal(1),
-        disable=not console.is_terminal,
+        disable=not console.is_terminal or not total,
     )
     task = bar.add_task(title, total=total, detail="")
     shown = time.monotonic()
@@ -57,7 +57,7 @@ def progress_bar(title: str, *, total: float) -> Iterator[Callable[[float, str],
         shown = time.monotonic()
         if console.is_terminal:
             bar.update(task, completed=done, detail=detail, refresh=True)
-        else:
+        elif total:
             note(f"{title}: {done / total:.0%} {detail}")
 
     with bar:

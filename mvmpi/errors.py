@@ -1,11 +1,39 @@
-"""Faults that the user can put right."""
+"""Faults, and how they are told."""
 
+import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class UserError(Exception):
     """Shown without a traceback, so its text names the cause, the place and the remedy."""
+
+
+class Refusal(Exception):
+    """Ends a job that has not begun. Every rank raises it, and only the lead's has text."""
+
+
+class Failure(Exception):
+    """Ends a job. Its text names the rank and host. A restart cannot mend one that is `lasting`."""
+
+    def __init__(self, text: str, lasting: bool = False) -> None:
+        super().__init__(text, lasting)
+        self.lasting = lasting
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, UserError | OSError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} (at {place.filename}:{place.lineno})"
+
+
+def say(text: str) -> None:
+    print(f"mvmpi: {text}", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -2,26 +2,36 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.data.views import UNLABELLED, Views
 from mvmpi.model import Model
 from mvmpi.node.engines import Engine, Stage
 from mvmpi.node.local_link import run_locally
 from mvmpi.node.protocols import PROTOCOLS
 from mvmpi.node.role import Answer, Choices, Role
+from mvmpi.parallel import on_all_cores
 from mvmpi.results.metrics import class_accuracies, mean_average_precision, wilson_interval
+
+ObjectMaps = Sequence[np.ndarray | None] | np.ndarray  # (N, m) for each view that there is
 
 
 def maps_of(
-    model: Model, engine: Engine, views: Views, objects: Iterable[int], subset: Sequence[int]
-) -> Iterator[np.ndarray]:
-    """Yield each object's (views, N, m) maps, one image at a time as the nodes make them."""
-    cnn1, fit = engine.cnn1(), model.preprocessing.fit
-    for index in objects:
-        yield np.concatenate([cnn1(fit(views.image(index, view))[None])[0] for view in subset])
+    cnn1: Stage, fit: Preprocessing, views: Views, objects: Iterable[int], subset: Sequence[int]
+) -> Iterator[list[np.ndarray | None]]:
+    """Yield each object's maps, made one image at a time as the nodes make them."""
+
+    def of_object(index: int) -> list[np.ndarray | None]:
+        return [
+            cnn1(views.read(index, view, fit)[None])[0][0] if views.present[index, view] else None
+            for view in subset
+        ]
+
+    return on_all_cores(of_object, objects)
 
 
 class _AfterCnn1:
@@ -43,7 +53,7 @@ class _AfterCnn1:
 @dataclass
 class Outcome:
     labels: list[int] = field(default_factory=list)
-    descriptors: list[np.ndarray] = field(default_factory=list)
+    descriptors: list[np.ndarray | None] = field(default_factory=list)
     payload_bytes: list[int] = field(default_factory=list)
     views: list[int] = field(default_factory=list)
 
@@ -55,13 +65,15 @@ class Outcome:
         known = truths != UNLABELLED
         labels, truths = np.array(self.labels)[known], truths[known]
         by_class = class_accuracies(labels, truths)
-        described = np.array(self.descriptors)[known] if self.descriptors else None
+        described = [self.descriptors[index] for index in np.flatnonzero(known)]
+        queries = [index for index, each in enumerate(described) if each is not None]
+        vectors = np.array([described[index] for index in queries])
         return {
             "objects": len(self.labels),
             "accuracy": float(np.mean(labels == truths)),
             "accuracy_interval": wilson_interval(labels == truths),
             "class_accuracy": float(np.mean(list(by_class.values()))),
-            "map": None if described is None else mean_average_precision(described, truths),
+            "map": mean_average_precision(vectors, truths[queries]) if queries else None,
             "payload_bytes": float(np.mean(self.payload_bytes)),
             "views": float(np.mean(self.views)),
             "classes": {classes[label]: share for label, share in by_class.items()},
@@ -79,20 +91,19 @@ class Trial:
         self._root = choices.root
         self._protocol = PROTOCOLS[model.scheme(choices.scheme).protocol]
 
-    def classify(self, maps: np.ndarray) -> Answer:
-        """Classify one object from its (size, N, m) maps, and add it to the outcome."""
+    def classify(self, maps: ObjectMaps) -> Answer:
+        """Classify one object from each rank's maps, and add it to the outcome."""
         exchanges = [
-            self._protocol(role, own.view) for role, own in zip(self.roles, maps, strict=True)
+            self._protocol(role, repeat(own).__next__) for role, own in zip(self.roles, maps, strict=True)
         ]
         answer, payload_bytes = run_locally(exchanges, self._root)
         self.outcome.labels.append(answer.label)
         self.outcome.payload_bytes.append(payload_bytes)
         self.outcome.views.append(len(answer.ranks))
-        if answer.descriptor is not None:
-            self.outcome.descriptors.append(answer.descriptor)
+        self.outcome.descriptors.append(answer.descriptor)
         return answer
 
-    def run(self, objects: Iterable[np.ndarray]) -> Outcome:
+    def run(self, objects: Iterable[ObjectMaps]) -> Outcome:
         for maps in objects:
             self.classify(maps)
         return self.outcome

@@ -32,6 +32,12 @@ def whole(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
+def user_folder(kind: str) -> Path:
+    """Give mvmpi's own folder for the user's `state` or `cache`."""
+    usual = Path.home() / {"state": ".local/state", "cache": ".cache"}[kind]
+    return Path(os.environ.get(f"XDG_{kind.upper()}_HOME") or usual, "mvmpi")
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -50,7 +50,7 @@ class Format:
         return file
 
 
-MODEL = Format("model", 1, "mvmpi train")
+MODEL = Format("model", 2, "mvmpi train")
 VIEWS = Format("views file", 1, "mvmpi render")
-RECORD = Format("run record", 1, "python -m mvmpi.infer --record")
+RECORD = Format("run record", 2, "python -m mvmpi.infer --record")
 DESCRIPTORS = Format("descriptor file", 1, "python -m mvmpi.infer --descriptors")

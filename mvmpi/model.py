@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mvmpi.data.preprocessing import Preprocessing
-from mvmpi.data.views import Views
+from mvmpi.data.views import IMAGES, Views
 from mvmpi.defaults import SCHEME
 from mvmpi.errors import UserError
 from mvmpi.files import sha256
@@ -16,12 +16,16 @@ from mvmpi.formats import MODEL
 
 @dataclass(frozen=True)
 class Backbone:
-    """CNN1: `name` cut after the layer `cut`, giving N `maps` of m `elements`."""
+    """CNN1: `name` cut after the layer `cut`, giving N `maps` of m `elements`.
+
+    With a `grid`, each map is averaged down to that many cells on a side.
+    """
 
     name: str
     cut: str
     maps: int
     elements: int
+    grid: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Sizes:
     hidden: int
     reduced: int
     code_bytes: int
+    dense: list[int] | None = None  # CNN2's hidden layers, where they are a classic network's
 
 
 @dataclass
@@ -92,15 +97,14 @@ class Model:
             for path in sorted(self.folder.iterdir())
             if path.suffix in (".onnx", ".safetensors")
         }
-        (self.folder / "model.json").write_text(self._json() + "\n")
-
-    def _json(self) -> str:
         stored = {key: value for key, value in asdict(self).items() if key != "folder"}
-        return json.dumps(MODEL.stamp | stored, indent=1)
+        (self.folder / "model.json").write_text(json.dumps(MODEL.stamp | stored, indent=1) + "\n")
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self._json().encode()).hexdigest()
+        """Hash what `model.json` says, however its lines end."""
+        stored = json.loads((self.folder / "model.json").read_bytes())
+        return hashlib.sha256(json.dumps(stored, indent=1).encode()).hexdigest()
 
     def file(self, name: str) -> Path:
         """Give the path of a graph or of weights, once its hash has been checked."""
@@ -124,17 +128,29 @@ class Model:
     def default_scheme(self) -> str:
         return SCHEME if SCHEME in self.schemes else next(iter(self.schemes))
 
-    def check_rendering(self, views: Views) -> None:
-        """Refuse views drawn in a way that the model has not seen, and would misread."""
-        drawn, learned = (
-            f"'{each.get('style')}' at --size {each.get('size')}"
-            for each in (views.rendering, self.rendering)
-        )
-        if drawn != learned:
+    def adopt(self, views: Views, *, any_views: bool = False) -> None:
+        """Refuse views that the model would misread; give unsplit ones its own test split."""
+        given, learned = _look_of(views.rendering), _look_of(self.rendering)
+        if given != learned and not any_views:
             raise UserError(
-                f"{views.path} is drawn as {drawn}, but the model in {self.folder} learned from "
-                f"{learned}. Render it that way, or use another model."
+                f"{views.path} holds {given}, but the model in {self.folder} learned from "
+                f"{learned}. Give it such views, use another --model, or pass --any-views."
             )
+        if views.unsplit:
+            views.hold_out(self.training.get("test_objects", ()))
+
+    def check_fit_for_cameras(self) -> None:
+        if self.rendering["style"] != IMAGES or self.rendering.get("renders"):
+            raise UserError(
+                f"the model in {self.folder} learned from renders, and would misread cameras. "
+                "Make one with `mvmpi capture` and `mvmpi train`, or pass --any-views."
+            )
+
+
+def _look_of(rendering: dict[str, Any]) -> str:
+    if rendering.get("style") == IMAGES:
+        return "image files"
+    return f"views drawn as '{rendering.get('style')}' at --size {rendering.get('size')}"
 
 
 def scheme_name(name_or_file: str) -> str:

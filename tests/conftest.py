@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from mvmpi import cli
 from mvmpi.bundled.shapes import generate
-from mvmpi.data.render import Rendering
+from mvmpi.data.ring import Rendering
 from mvmpi.data.render_all import render_all
 from tests.support import MVMPI, run
 

@@ -10,7 +10,7 @@ import pytest
 from mvmpi import bundled
 from mvmpi.bundled.shapes import generate
 from mvmpi.cluster.mpirun import INFER
-from mvmpi.data.render import Rendering
+from mvmpi.data.ring import Rendering
 from mvmpi.data.render_all import render_all
 from mvmpi.results.record import Record
 from mvmpi.results.tables import Shard

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mvmpi.data.render import POINTS, Rendering
+from mvmpi.data.meshes import sample
+from mvmpi.data.points import MOST_POINTS
 from mvmpi.data.render_all import render_all
+from mvmpi.data.ring import Rendering
 from mvmpi.data.views import Catalogue
 from mvmpi.files import check_output
 
@@ -131,13 +133,6 @@ KINDS: Sequence[Callable[[Vary], list[Triangles]]] = (
 )  # fmt: skip
 
 
-def sample(triangles: Triangles, random: np.random.Generator) -> np.ndarray:
-    a, b, c = triangles.swapaxes(0, 1)
-    areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-    chosen = triangles[random.choice(len(areas), POINTS, p=areas / areas.sum())]
-    return np.einsum("pc,pcx->px", random.dirichlet([1, 1, 1], POINTS), chosen)
-
-
 def generate(each: int, split: str, seed: int) -> tuple[Catalogue, list[np.ndarray]]:
     """Make `each` objects of every kind."""
     random = np.random.default_rng(seed)
@@ -148,7 +143,7 @@ def generate(each: int, split: str, seed: int) -> tuple[Catalogue, list[np.ndarr
     classes = [kind.__name__ for kind in KINDS]
     labels = np.tile(np.arange(len(KINDS)), each)
     names = [f"{classes[label]}_{n // len(KINDS) + 1}" for n, label in enumerate(labels)]
-    clouds = [sample(np.concatenate(KINDS[label](vary)), random) for label in labels]
+    clouds = [sample(np.concatenate(KINDS[label](vary)), MOST_POINTS, random) for label in labels]
     return Catalogue(classes, names, labels, [split] * len(names)), clouds
 
 

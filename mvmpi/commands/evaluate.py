@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from mvmpi.errors import UserError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a views file")
+    add("data", type=Path, help="a folder of images, a manifest or a views file")
     add("--scheme", action="append", metavar="NAME", help="may be repeated (default: all)")
     add("--subset", type=view_list, metavar="0,3,6", help="use only these views, one for each rank")
     add("--per-class", action="store_true", help="also print each class's accuracy")
@@ -24,15 +23,17 @@ def view_list(text: str) -> list[int]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mvmpi.console import print_table, progress_bar
-    from mvmpi.data.views import UNLABELLED, Views
+    from mvmpi.console import note, print_table, progress_bar
+    from mvmpi.data.sources import open_views
+    from mvmpi.data.views import UNLABELLED
     from mvmpi.evaluation import Trial, maps_of
     from mvmpi.model import Model, scheme_name
     from mvmpi.node.engines import open_engine
     from mvmpi.node.role import Choices
 
-    model, views = Model.load(args.model), Views(args.data)
-    model.check_rendering(views)
+    model, views = Model.load(args.model), open_views([args.data], args.layout)
+    model.adopt(views, any_views=args.any_views)
+    note(views.describe())
     subset = args.subset or range(views.count)
     if subset[0] < 0 or subset[-1] >= views.count:
         raise UserError(f"--subset goes outside {views.path}'s views, 0 to {views.count - 1}.")
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     truths = views.labels_among(model.classes, objects)
     if (truths == UNLABELLED).all():
         raise UserError(f"{views.path} has no labels to judge by. Use `python -m mvmpi.infer`.")
-    engine = open_engine(args.engine, model, threads=len(os.sched_getaffinity(0)))
+    engine = open_engine(args.engine, model, threads=1)
     trials = {
         scheme_name(name): Trial(
             model,
@@ -51,7 +52,8 @@ def run(args: argparse.Namespace) -> None:
         for name in args.scheme or model.schemes
     }
     with progress_bar("Evaluating", total=len(objects)) as show:
-        for done, maps in enumerate(maps_of(model, engine, views, objects, subset), start=1):
+        each_object = maps_of(engine.cnn1(), model.preprocessing, views, objects, subset)
+        for done, maps in enumerate(each_object, start=1):
             for trial in trials.values():
                 trial.classify(maps)
             show(done, f"{done:,} objects")
@@ -67,11 +69,13 @@ def run(args: argparse.Namespace) -> None:
     print_figures(figures)
 
 
-def print_figures(figures: dict[str, dict[str, Any]]) -> None:
+def print_figures(figures: dict[str, dict[str, Any]], **more: dict[str, str]) -> None:
+    """Each of `more` is another column, by scheme."""
     from mvmpi.console import print_table
 
+    columns = "scheme", "objects", "accuracy", "95% interval", "class mean", "mAP", "bytes", "views"
     print_table(
-        ["scheme", "objects", "accuracy", "95% interval", "class mean", "mAP", "bytes", "views"],
+        [*columns, *more],
         (
             [
                 name,
@@ -82,6 +86,7 @@ def print_figures(figures: dict[str, dict[str, Any]]) -> None:
                 "none" if each["map"] is None else f"{each['map']:.1%}",
                 f"{each['payload_bytes']:,.0f}",
                 f"{each['views']:.3g}",
+                *(column[name] for column in more.values()),
             ]
             for name, each in figures.items()
         ),

@@ -1,10 +1,13 @@
-"""Classify each object of a views file, with one MPI rank for each camera."""
+"""Classify recorded views or live cameras, with one MPI rank for each camera."""
 
 import argparse
 from pathlib import Path
 
 from mvmpi import bundled
 from mvmpi.commands.options import Parser, add_deployment, add_force, between
+from mvmpi.defaults import LIVE_DEADLINE_MS, LIVE_FPS
+from mvmpi.errors import UserError
+from mvmpi.files import check_output
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -13,9 +16,11 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--views",
         type=Path,
-        default=bundled.OBJECTS,
-        metavar="FILE",
-        help="a views file (default: the bundled objects)",
+        nargs="+",
+        default=[bundled.OBJECTS],
+        metavar="SOURCE",
+        help="a cameras file (.toml), a views file, a folder or manifest of images, one object's "
+        "images, or a pattern such as 'cam{view}/*.jpg' (default: the bundled objects)",
     )
     add("--scheme", default="", metavar="NAME", help="one of the model's (default: esafs)")
     add_deployment(parser)
@@ -24,7 +29,22 @@ def make_parser() -> argparse.ArgumentParser:
         "--fps",
         type=between(float, 1e-3),
         metavar="F",
-        help="make frame n due at n/F seconds, to measure latency (default: as fast as it can)",
+        help="make frame n due at n/F seconds, to measure latency (default: as fast as it can; "
+        f"for cameras, up to {LIVE_FPS:g})",
+    )
+    add(
+        "--deadline",
+        type=between(float, 0, 600_000),
+        metavar="MS",
+        help="answer within this time, from the views that came; 0 waits for every rank "
+        f"(default: 0; for cameras, {LIVE_DEADLINE_MS:g})",
+    )
+    add(
+        "--min-confidence",
+        type=between(float, 0, 1),
+        default=0.0,
+        metavar="C",
+        help="below this, answer 'unknown' (default: 0)",
     )
     add("--transport", choices=("collective", "p2p"), default="collective")
     add(
@@ -44,3 +64,11 @@ def make_parser() -> argparse.ArgumentParser:
     add("--descriptors", type=Path, metavar="OUT.h5", help="keep descriptors, for `mvmpi nearest`")
     add_force(parser)
     return parser
+
+
+def check_outputs(args: argparse.Namespace) -> None:
+    outputs = [path for path in (args.record, args.descriptors) if path]
+    if len({path.resolve() for path in (args.views[0], *outputs)}) <= len(outputs):
+        raise UserError("--views, --record and --descriptors must name different files.")
+    for path in outputs:
+        check_output(path, force=args.force)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from mvmpi import bundled
-from mvmpi.defaults import MAX_LOSS_POINTS, WIRE_NAMES
+from mvmpi.defaults import IMAGE_SIZE, MAX_LOSS_POINTS, WIRE_NAMES
 from mvmpi.errors import UserError
 
 Number = TypeVar("Number", int, float)
@@ -31,6 +31,39 @@ def between(kind: type[Number], low: float, high: float = math.inf) -> Callable[
     return number
 
 
+def picture_file(text: str) -> Path:
+    if not text.lower().endswith((".png", ".jpg", ".jpeg")):
+        raise argparse.ArgumentTypeError(f"must end in .png or .jpg, and {text} does not")
+    return Path(text)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--layout",
+        choices=("image", "name", "folder"),
+        help="in a folder of images, an object is: each image; the files of one name, less the "
+        "view's number; or each innermost folder (default: what the names suggest)",
+    )
+    add("--any-views", action="store_true", help="accept views unlike those the model learned from")
+
+
+def add_mobilenet(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--width", type=between(float, 0.1, 2), help="MobileNet v1's multiplier")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--resolution", type=between(float, 0.15, 4), help=f"times {IMAGE_SIZE} pixels")
+    add("--size", type=between(int, 32, 1024), help=f"input pixels (default: {IMAGE_SIZE}, or as drawn)")
+
+
+def with_multipliers(backbone: str | None, args: argparse.Namespace) -> tuple[str | None, int | None]:
+    """Give the backbone's full name and its input's size."""
+    if backbone == "mobilenetv1":
+        backbone += f"_{round(100 * (args.width or 1)):03}"
+    elif args.width:
+        raise UserError("--width goes with --backbone mobilenetv1.")
+    return backbone, round(args.resolution * IMAGE_SIZE) if args.resolution else args.size
+
+
 def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace an output that exists")
 
@@ -39,6 +72,7 @@ def add_deployment(parser: argparse.ArgumentParser) -> None:
     """Add what `infer` and `eval` must agree on to give the same answers."""
     add = parser.add_argument
     add("--model", type=Path, default=bundled.MODEL, metavar="DIR", help="default: the bundled one")
+    add_reading(parser)
     add("--split", help="train, test or all (default: test, or all where there is none)")
     add("--limit", type=between(int, 1), metavar="N", help="stop after N objects")
     add("--root", type=between(int, 0), default=0, metavar="P", help="the rank that answers")

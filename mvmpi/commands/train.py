@@ -2,17 +2,18 @@
 
 import argparse
 import math
+import re
+from dataclasses import fields
 from pathlib import Path
 
-from mvmpi.commands.options import add_force, between
+from mvmpi.commands.options import add_force, add_mobilenet, add_reading, between, with_multipliers
+from mvmpi.defaults import IMAGES_BACKBONE, POINTS_BACKBONE
 from mvmpi.errors import UserError, needs_extra
-
-BACKBONE = "resnet18.a1_in1k"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a views file with a train split")
+    add("data", type=Path, help="a folder of images, a manifest or a views file")
     add("--out", type=Path, required=True, metavar="MODEL", help="the model folder to write")
     add(
         "--scheme",
@@ -23,17 +24,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--minutes", type=between(float, 0.01), metavar="M", help="cut training short to fit")
     add("--base", type=Path, metavar="MODEL", help="add schemes to this model's CNN1")
+    add("--fold", type=fold, metavar="2/5", help="test on this part of unsplit data (default: 1/10)")
+    add_reading(parser)
     add_force(parser)
 
-    add = parser.add_argument_group("step one: CNN1").add_argument
-    add("--backbone", metavar="NAME", help=f"alexnet or a timm model (default: {BACKBONE})")
+    add = (group := parser.add_argument_group("step one: CNN1")).add_argument
+    add(
+        "--backbone",
+        metavar="NAME",
+        help=f"see `mvmpi backbones` (default: {IMAGES_BACKBONE}; for points, {POINTS_BACKBONE})",
+    )
+    add_mobilenet(group)
     add("--cut", metavar="LAYER", help="CNN1's last layer (default: the last with 4 x 4 maps)")
-    add("--size", type=between(int, 32, 1024), help="input pixels (default: the data's)")
+    add("--grid", type=between(int, 0, 16), help="cells on a map's side; 0 for all (default: 2)")
+    add("--cnn1", choices=("auto", "frozen", "tuned"), help="default: auto, by validation")
     add("--weights", type=Path, metavar="PATH", help="start from a safetensors file or a model")
-    add("--from-scratch", action="store_true", help="start from random weights")
+    add("--from-scratch", action="store_true", default=None, help="start from random weights")
     add("--teacher", type=Path, metavar="MODEL", help="also learn from this model's answers")
-    add("--epochs", type=between(float, 0), help="passes over all views (default: 8)")
-    add("--learning-rate", type=between(float, 0), help="default: 0.002; for alexnet 0.0003")
+    add("--epochs", type=between(float, 0), help="passes over all views (default: up to 8)")
+    add("--learning-rate", type=between(float, 0), help="default: 0.002, or to fine-tune 0.0003")
     add("--seed", type=between(int, 0, 2**32 - 1), help="default: 0")
 
     add = parser.add_argument_group("step two: the schemes").add_argument
@@ -44,11 +53,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--all-views", action="store_true", help="drop no views at random, as in the paper")
 
 
+def fold(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]) > 1:
+        raise argparse.ArgumentTypeError(f"must be like 2/5, the second of five, not {text}")
+    return int(found[1]), int(found[2])
+
+
 def run(args: argparse.Namespace) -> None:
     _check_start(args)
+    args.backbone, args.size = with_multipliers(args.backbone, args)
     from mvmpi.commands.evaluate import print_figures
     from mvmpi.console import note
+    from mvmpi.data.sources import open_views
     from mvmpi.model import Sizes
+    from mvmpi.node.cost import node_costs
     from mvmpi.training.recipe import Budget, StepOne, StepTwo
     from mvmpi.training.workspace import Workspace
 
@@ -56,41 +75,46 @@ def run(args: argparse.Namespace) -> None:
     workspace = Workspace(args.out, replace=args.force or in_place)
     if in_place and not args.force:
         workspace.check_new(args.scheme)
+    views = open_views([args.data], args.layout)
+    note(views.describe())
     with needs_extra("train"):
-        from mvmpi.training.train import train
+        from mvmpi.training.team import Team
+        from mvmpi.training.train import Training
 
-    one = args.base or StepOne(
-        args.backbone or BACKBONE,
-        args.cut,
-        args.size,
-        args.weights,
-        args.from_scratch,
-        args.teacher,
-        8.0 if args.epochs is None else args.epochs,
-        args.learning_rate or (3e-4 if args.backbone == "alexnet" else 2e-3),
-        args.seed or 0,
-    )
+    team = Team.from_environment()
+    if team.size > 1 and (args.base or args.cnn1 == "frozen"):
+        raise UserError("only step one is shared out, and this run has none. Run it without torchrun.")
+    given = {each.name: getattr(args, each.name) for each in fields(StepOne)}
+    one = args.base or StepOne(**{name: value for name, value in given.items() if value is not None})
     sizes = Sizes(args.hidden, args.reduced, args.code_bytes)
     two = StepTwo(args.scheme, sizes, args.head_epochs, drop_views=not args.all_views)
-    model = train(args.data, workspace, one, two, Budget(args.minutes or math.inf))
-    note(f"Wrote {args.out}. On the validation objects:")
-    print_figures({name: entry.validation for name, entry in model.schemes.items()})
+    budget = Budget(args.minutes or math.inf)
+    training = Training(views, workspace, one, two, budget, any_views=args.any_views)
+    if team.rank:
+        training.assist(team)
+        return
+    model = training.run(team)
+    costs = node_costs(model, views.count)
+    note(f"Wrote {args.out}. On the validation objects, with times for one core of this machine:")
+    print_figures(
+        {name: entry.validation for name, entry in model.schemes.items() if entry.validation},
+        **{
+            title: {name: f"{cost[part]:.2f}" for name, cost in costs.items()}
+            for part, title in enumerate(("camera ms", "pooling ms"))
+        },
+    )
 
 
 def _check_start(args: argparse.Namespace) -> None:
     """Refuse options that the chosen starting point would make idle."""
-    shape = ["backbone", "size", "from_scratch"]
-    if args.base:
-        start, idle = (
-            "--base",
-            [*shape, "cut", "weights", "teacher", "epochs", "learning_rate", "seed"],
-        )
-    elif args.weights:
-        start, idle = "--weights", shape if args.weights.is_dir() else ["from_scratch"]
-    else:
-        return
-    for name in idle:
-        if getattr(args, name) is not None and getattr(args, name) is not False:
-            raise UserError(
-                f"{start} already settles --{name.replace('_', '-')}. Drop one of them."
-            )
+    shape = ["backbone", "width", "resolution", "size", "grid", "from_scratch"]
+    tuning = ["teacher", "epochs", "learning_rate", "from_scratch"]
+    for start, given, idle in (
+        ("--base", args.base, [*shape, *tuning, "cut", "weights", "cnn1", "seed", "fold"]),
+        ("--weights", args.weights, shape if args.weights and args.weights.is_dir() else shape[-1:]),
+        ("--cnn1 frozen", args.cnn1 == "frozen", tuning),
+    ):
+        for name in idle if given else ():
+            if getattr(args, name) is not None:
+                option = name.replace("_", "-")
+                raise UserError(f"{start} already settles --{option}. Drop one of them.")

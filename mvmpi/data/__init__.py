@@ -1,1 +1,1 @@
-"""The views file, and what makes one."""
+"""Where views come from: files, folders, shapes to draw, and cameras."""

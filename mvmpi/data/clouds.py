@@ -7,7 +7,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mvmpi.data.views import UNLABELLED, Catalogue
+from mvmpi.data.image_files import by_number
+from mvmpi.data.meshes import y_up
+from mvmpi.data.views import UNLABELLED, UNSPLIT, Catalogue
 from mvmpi.errors import UserError
 
 CLASS_LIST = "shape_names.txt"
@@ -18,12 +20,11 @@ MAX_POINTS = 500_000_000
 
 def read_clouds(source: Path, split: str | None, up: str) -> tuple[Catalogue, list[np.ndarray]]:
     """Read a folder of HDF5 files, or one such file, and turn the clouds so that y is up."""
-    if not source.exists():
-        raise UserError(f"{source} does not exist. Name a folder of point clouds.")
     folder = source if source.is_dir() else source.parent
-    paths = sorted(source.glob("[!.]*.[hH]5"), key=_by_number) if source.is_dir() else [source]
+    paths = list(source.glob("[!.]*.[hH]5")) if source.is_dir() else [source]
+    paths.sort(key=lambda path: by_number(path.name))
     if not paths:
-        raise UserError(f"{source} has no .h5 files. Each should hold {LAYOUT}.")
+        raise UserError(f"{source} has no meshes, and no .h5 files that hold {LAYOUT}.")
     known = {path: _split_of(path) for path in paths}
     chosen = {path: name for path, name in known.items() if split in (None, "all", name)}
     if not chosen:
@@ -31,13 +32,13 @@ def read_clouds(source: Path, split: str | None, up: str) -> tuple[Catalogue, li
             f"{source} has no split '{split}'. It has: {', '.join(sorted(set(known.values())))}."
         )
 
-    classes = _read_classes(folder / CLASS_LIST)
+    classes = read_classes(folder / CLASS_LIST) if (folder / CLASS_LIST).exists() else []
     clouds: list[np.ndarray] = []
     names, labels, splits = [], [], []
     seen: Counter[str] = Counter()
     for path, part in chosen.items():
         points, numbers = _read_file(path, classes, MAX_POINTS - sum(map(len, clouds)))
-        clouds.extend(points if up == "y" else points[..., [0, 2, 1]] * np.array([1, 1, -1], "f"))
+        clouds.extend(y_up(points, up))
         for number in numbers:
             stem = f"{'shape' if number == UNLABELLED else classes[number]}_{part}"
             seen[stem] += 1
@@ -47,18 +48,12 @@ def read_clouds(source: Path, split: str | None, up: str) -> tuple[Catalogue, li
     return Catalogue(classes, names, np.array(labels), splits), clouds
 
 
-def _by_number(path: Path) -> list[str]:
-    return [part.zfill(12) for part in re.split(r"(\d+)", path.name)]
-
-
 def _split_of(path: Path) -> str:
     found = SPLIT_IN_NAME.search(path.stem)
-    return found[1].lower() if found else "other"
+    return found[1].lower() if found else UNSPLIT
 
 
-def _read_classes(path: Path) -> list[str]:
-    if not path.exists():
-        return []
+def read_classes(path: Path) -> list[str]:
     try:
         lines = path.read_text(encoding="utf-8-sig").rstrip().splitlines()
     except UnicodeError as error:

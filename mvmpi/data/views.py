@@ -1,21 +1,22 @@
-"""The views file: every view of every object, one HDF5 chunk for each image."""
+"""Recorded views, wherever they are kept: objects, each seen from several places."""
 
 import hashlib
-import json
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
+from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.errors import UserError
-from mvmpi.files import whole
-from mvmpi.formats import VIEWS
 
 UNLABELLED = -1
+UNSPLIT = "other"
+IMAGES = "images"  # the `style` of views that mvmpi did not draw
+MAX_VIEWS = 256
+MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,50 +29,59 @@ class Catalogue:
     splits: list[str]
 
 
-def write_views(
-    path: Path, catalogue: Catalogue, images: Iterable[np.ndarray], rendering: dict[str, Any]
-) -> None:
-    """Write one (views, height, width, 3) array of bytes for each object of the catalogue."""
-    texts = {"classes": catalogue.classes, "names": catalogue.names, "splits": catalogue.splits}
-    digest = hashlib.sha256(json.dumps([texts, catalogue.labels.tolist()]).encode())
-    with whole(path) as draft, h5py.File(draft, "w") as file:
-        for name, values in texts.items():
-            file.create_dataset(name, data=values, dtype=h5py.string_dtype())
-        file["labels"] = catalogue.labels.astype(np.int32)
-        for index, views in enumerate(images):
-            if index == 0:
-                stored = file.create_dataset(
-                    "images",
-                    shape=(len(catalogue.names), *views.shape),
-                    dtype=np.uint8,
-                    chunks=(1, 1, *views.shape[1:]),
-                    compression="lzf",
-                    fletcher32=True,
-                )
-            stored[index] = views
-            digest.update(views.tobytes())
-        file.attrs.update(VIEWS.stamp, rendering=json.dumps(rendering), digest=digest.hexdigest())
-
-
 class Views:
-    """An open views file."""
+    """`present[object, view]` says whether there is such an image."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        # Each image is read once, so a chunk cache would only take memory.
-        self._file = file = VIEWS.open(path, partial(h5py.File, rdcc_nbytes=0))
-        try:
-            self._images = file["images"]
-            self.classes: list[str] = file["classes"].asstr()[:].tolist()
-            self.names: list[str] = file["names"].asstr()[:].tolist()
-            self.splits: np.ndarray = file["splits"].asstr()[:]
-            self.labels: np.ndarray = file["labels"][:]
-            self.rendering: dict[str, Any] = json.loads(file.attrs["rendering"])
-            self.digest: str = file.attrs["digest"]
-        except (KeyError, OSError, RuntimeError, ValueError) as error:
-            raise self._damaged(str(error)) from error
-        self.count: int = self._images.shape[1]
-        self.size: int = self._images.shape[2]
+    rendering: dict[str, Any]
+    digest: str
+    reading = ""  # how a layout that could be read in several ways was read
+
+    def __init__(self, path: Path, catalogue: Catalogue, present: np.ndarray) -> None:
+        self.path, self.present = path, present
+        self.classes, self.names, self.labels = catalogue.classes, catalogue.names, catalogue.labels
+        self.splits = np.array(catalogue.splits, object)
+        self.count: int = present.shape[1]
+
+    def read(self, index: int, view: int, preprocessing: Preprocessing) -> np.ndarray:
+        """Give an image that is present, as CNN1's input."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        kinds = f"{len(self.classes):,} classes" if self.classes else "no labels"
+        each = f"{self.count} view{'s' * (self.count > 1)} of each"
+        if missing := self.present.size - np.count_nonzero(self.present):
+            each += f", of which {missing:,} are missing"
+        splits = ", ".join(f"{count:,} {name}" for name, count in Counter(self.splits).items())
+        return (
+            f"Found {len(self.names):,} object{'s' * (len(self.names) > 1)} in {self.path}: "
+            f"{kinds}; {each}; {'no split' if self.unsplit else splits}. {self.reading}"
+        ).rstrip()
+
+    @property
+    def unsplit(self) -> bool:
+        return bool((self.splits == UNSPLIT).all())
+
+    def key(self, index: int) -> str:
+        """Name an object in a way that does not change as other objects come and go."""
+        label = self.labels[index]
+        kind = "" if label == UNLABELLED else self.classes[label]
+        return f"{kind}/{self.names[index].rpartition('/')[2]}"
+
+    def hold_out(self, keys: Collection[str]) -> None:
+        """Make these objects the test split and the rest the training split, if any is here."""
+        wanted = set(keys)
+        held = [self.key(index) in wanted for index in range(len(self.names))]
+        if any(held):
+            self.splits = np.where(held, "test", "train").astype(object)
+
+    def in_lots(self, objects: np.ndarray, seed: int | str) -> list[int]:
+        """Order objects by class, then by a hash of the name, so that every nth is a fair share."""
+
+        def lot(index: int) -> tuple[str, bytes]:
+            digest = hashlib.sha256(f"{seed} {self.names[index]}".encode()).digest()
+            return self.classes[self.labels[index]], digest
+
+        return sorted(objects[self.labels[objects] != UNLABELLED], key=lot)
 
     def select(self, split: str | None) -> np.ndarray:
         """List the objects of a split; by default the test split, or all if there is none."""
@@ -79,7 +89,7 @@ class Views:
             split = "test" if "test" in self.splits else "all"
         chosen = np.flatnonzero((self.splits == split) | (split == "all"))
         if not len(chosen):
-            known = ", ".join(sorted(set(self.splits)))
+            known = "none" if self.unsplit else ", ".join(sorted(set(self.splits)))
             raise UserError(f"{self.path} has no split '{split}'. It has: {known}.")
         return chosen
 
@@ -89,21 +99,13 @@ class Views:
         labels = self.labels[objects]
         used = {self.classes[label] for label in np.unique(labels) if label != UNLABELLED}
         if unknown := sorted(used - place.keys()):
+            other = ", or --layout folder if those folders are objects" if self.reading else ""
             raise UserError(
                 f"{self.path} has classes that the model lacks: {', '.join(unknown[:5])}. "
-                "Use a model that was trained on them."
+                f"Use a model that was trained on them{other}."
             )
         # UNLABELLED indexes the last entry.
         return np.array([*(place.get(name, 0) for name in self.classes), UNLABELLED])[labels]
-
-    def image(self, index: int, view: int) -> np.ndarray:
-        try:
-            return self._images[index, view]
-        except OSError as error:
-            raise self._damaged(f"view {view} of {self.names[index]}: {error}") from error
-
-    def _damaged(self, detail: str) -> UserError:
-        return UserError(f"{self.path} is damaged ({detail}). Copy or render it again.")
 
 
 def evenly_spaced(wanted: int, views: int) -> list[int]:

@@ -11,9 +11,9 @@ from torch import nn
 
 from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.errors import UserError
+from mvmpi.nets import mobilenet
 
 ALEXNET = "alexnet"
-ALEXNET_SIZE = 224
 
 
 def cut_points(network: nn.Module) -> list[str]:
@@ -27,6 +27,8 @@ def cut_points(network: nn.Module) -> list[str]:
 def default_cut(network: nn.Module, size: int) -> str:
     """Cut as late as leaves maps of 4 x 4, so that they still say where things are."""
     stages: list[dict[str, Any]] = getattr(network, "feature_info", [])
+    if size >= 128 and isinstance(getattr(network, "bn2", None), nn.BatchNorm2d):
+        return "bn2"  # MobileNetV2's last block ends before its widest layer, with no ReLU
     roomy = [stage["module"] for stage in stages if size >= 4 * stage["reduction"]]
     return (roomy or cut_points(network) or [""])[-1]
 
@@ -45,6 +47,8 @@ def untrained(name: str) -> nn.Module:
                 # With no batch norm, torch's default start lets the signal fade away.
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         return network
+    if width := mobilenet.width_of(name):
+        return mobilenet.untrained(width)
     try:
         return timm.create_model(name)
     except RuntimeError as error:
@@ -55,6 +59,8 @@ def untrained(name: str) -> nn.Module:
 
 def from_hub(name: str) -> nn.Module:
     untrained(name)  # a wrong name is not a failed download
+    if width := mobilenet.width_of(name):
+        return mobilenet.narrowed(from_hub(mobilenet.PRETRAINED), width)
     try:
         if name == ALEXNET:
             return torchvision.models.alexnet(weights="DEFAULT")
@@ -62,14 +68,19 @@ def from_hub(name: str) -> nn.Module:
     except Exception as error:  # each hub client has its own kinds of failure
         raise UserError(
             f"cannot fetch pretrained weights for {name} ({str(error).strip().splitlines()[0]}). "
-            "Give them as --weights FILE.safetensors, or pass --from-scratch."
+            "Give them as --weights FILE.safetensors, or pass --from-scratch, with a --teacher if you have one."
         ) from error
 
 
 def from_file(name: str, path: Path) -> nn.Module:
     network = untrained(name)
     try:
-        network.load_state_dict(load_file(path))
+        weights = load_file(path)
+        if (width := mobilenet.width_of(name)) and mobilenet.is_full_width(weights):
+            full = mobilenet.untrained(1)
+            full.load_state_dict(weights)
+            return mobilenet.narrowed(full, width)
+        network.load_state_dict(weights)
     except (OSError, RuntimeError, SafetensorError) as error:
         raise UserError(
             f"{path} does not hold weights for {name} ({' '.join(str(error).split())[:200]}). "

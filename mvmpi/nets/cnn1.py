@@ -3,6 +3,7 @@
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.errors import UserError
@@ -15,9 +16,9 @@ class Cnn1(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, network: nn.Module, cut: str, preprocessing: Preprocessing) -> None:
+    def __init__(self, network: nn.Module, cut: str, preprocessing: Preprocessing, grid: int | None) -> None:
         super().__init__()
-        self.preprocessing = preprocessing
+        self.preprocessing, self.grid = preprocessing, grid
         try:
             self.layers = timm.models.create_feature_extractor(network, {cut: "maps"})
         except ValueError as error:
@@ -34,7 +35,13 @@ class Cnn1(nn.Module):
         width = images.shape[2]  # early in training, less than the full size
         pixels = ((images.float() - self.mean[:width]) / self.std[:width]).permute(0, 3, 1, 2)
         # Significance is a map's mean, and --boost needs it never to be negative.
-        return self.layers(pixels)["maps"].relu().flatten(2)
+        maps = self.layers(pixels)["maps"].relu()
+        if self.grid and (side := maps.shape[3]) >= self.grid:
+            stride = side // self.grid
+            maps = functional.avg_pool2d(maps, side - (self.grid - 1) * stride, stride)
+            # The root evens out the few strong responses, which helps a head on frozen maps.
+            maps = (maps + 1e-4).sqrt()
+        return maps.flatten(2)
 
 
 class Probed(nn.Module):

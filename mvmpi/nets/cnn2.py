@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from mvmpi.nets.backbones import ALEXNET
 from mvmpi.nets.scheme import Layout
 
-ALEXNET_HIDDEN = 4096
+CLASSIC_HIDDEN = 4096  # in AlexNet and VGG
 
 
 class MapSums(nn.Module):
@@ -20,6 +20,32 @@ class MapSums(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.norm((maps * self.weight).sum(dim=2))
+
+
+class Cells(nn.Module):
+    """Every cell of every map, less its mean: a frozen CNN1's maps have much in common."""
+
+    mean: Tensor
+    batches: Tensor
+
+    def __init__(self, cells: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(cells))
+        self.register_buffer("batches", torch.zeros(()))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        cells = maps.flatten(1)
+        if self.training:
+            self.mean.lerp_(cells.detach().mean(dim=0), 1 / self.batches.add_(1))
+        return nn.functional.layer_norm(cells - self.mean, self.mean.shape)
+
+
+def front_for(layout: Layout) -> tuple[nn.Module, int]:
+    """Give the layer that makes maps a vector, and its length. A small grid is kept whole."""
+    maps, cells = layout.backbone.maps, layout.backbone.maps * layout.backbone.elements
+    if layout.backbone.grid:
+        return Cells(cells), cells
+    return MapSums(layout), maps
 
 
 class Head(nn.Module):
@@ -44,12 +70,11 @@ class Cnn2(nn.Module):
     def __init__(self, layout: Layout, digest: int = 0) -> None:
         super().__init__()
         backbone = layout.backbone
-        if backbone.name == ALEXNET:
-            self.front: nn.Module = nn.Flatten()
-            inputs, hidden = backbone.maps * backbone.elements, [ALEXNET_HIDDEN] * 2
+        hidden = [CLASSIC_HIDDEN] * 2 if backbone.name == ALEXNET else layout.sizes.dense
+        if hidden is None:
+            (self.front, inputs), hidden = front_for(layout), [layout.sizes.hidden]
         else:
-            self.front = MapSums(layout)
-            inputs, hidden = backbone.maps, [layout.sizes.hidden]
+            self.front, inputs = nn.Flatten(), backbone.maps * backbone.elements
         self.digest_norm = nn.LayerNorm(digest) if digest else None
         self.head = Head(inputs + digest, hidden, layout.classes)
 

@@ -28,6 +28,7 @@ class Scheme(nn.Module):
     protocol: ClassVar[str] = "gather"
     runs_on: ClassVar[str | None] = None  # another scheme, whose weights this one uses
     summary_bits: int | None = None  # 4, 8 or 16, if summaries are whole numbers below 2**bits
+    effort = 1  # multiplies the steps of training
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()

@@ -12,10 +12,10 @@ from mvmpi.nets.scheme import Layout, Scheme
 from mvmpi.nets.schemes import find_scheme
 
 
-def save_weights(network: nn.Module, path: Path) -> None:
+def save_weights(network: nn.Module, path: Path, *, exact: bool = False) -> None:
     """Store matrices as float16, and round `network` to match so that what is checked is kept."""
     tensors = {
-        name: (value.half() if value.ndim > 1 else value).contiguous()
+        name: (value.half() if value.ndim > 1 and not exact else value).contiguous()
         for name, value in network.state_dict().items()
     }
     network.load_state_dict(tensors)
@@ -24,7 +24,7 @@ def save_weights(network: nn.Module, path: Path) -> None:
 
 def load_cnn1(model: Model) -> Probed:
     backbone = model.backbone
-    cnn1 = Cnn1(untrained(backbone.name), backbone.cut, model.preprocessing)
+    cnn1 = Cnn1(untrained(backbone.name), backbone.cut, model.preprocessing, backbone.grid)
     network = Probed(cnn1, backbone.maps, len(model.classes))
     network.load_state_dict(load_file(model.file("cnn1.safetensors")))
     return network.eval()

@@ -13,6 +13,9 @@ class Clock:
     def now(self) -> float:
         return time.monotonic() - self._origin
 
+    def move(self, seconds: float) -> None:
+        self._origin -= seconds
+
 
 @dataclass(frozen=True)
 class Offset:
@@ -29,11 +32,6 @@ class Offset:
         # Ranks on one machine share a clock, and the midpoint would only add noise.
         seconds = 0.0 if low <= 0 <= high else (low + high) / 2
         return cls(seconds, max(abs(high - seconds), abs(seconds - low)))
-
-    def covering(self, later: "Offset") -> "Offset":
-        """Widen the error to take in the drift up to a later measurement."""
-        drifted = abs(later.seconds - self.seconds) + later.error
-        return Offset(self.seconds, max(self.error, drifted))
 
 
 class Backoff:

@@ -1,218 +1,258 @@
 """One rank's run, from agreeing with the others to handing in its timings."""
 
-import json
+import math
 import time
 import uuid
-from array import array
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
+from mvmpi import __version__
+from mvmpi.console import note
 from mvmpi.data.views import UNLABELLED
-from mvmpi.errors import UserError
-from mvmpi.node import host
-from mvmpi.node.clock import Clock
-from mvmpi.node.crew import Crew
+from mvmpi.defaults import LIVE_DEADLINE_MS, LIVE_FPS
+from mvmpi.node import host, sync
+from mvmpi.node.crew import Crew, Word
 from mvmpi.node.engines import open_engine
-from mvmpi.node.feed import Feed
-from mvmpi.node.loop import Frame, FrameLoop
+from mvmpi.node.feed import ENDLESS, Feed
+from mvmpi.node.loop import Frame, FrameLoop, Pace
+from mvmpi.node.model_store import share_model
 from mvmpi.node.mpi_link import MpiLink
 from mvmpi.node.protocols import PROTOCOLS, Protocol
+from mvmpi.node.recorded import open_recorded
 from mvmpi.node.recorder import Recorder
-from mvmpi.node.role import Answer, Role
-from mvmpi.node.settings import Inputs, Settings
+from mvmpi.node.role import NO_ANSWER, Role
+from mvmpi.node.settings import Settings
 from mvmpi.node.trace import Trace
-from mvmpi.results.breakdown import latency_breakdown
-from mvmpi.results.metrics import air_traffic, run_summary
-from mvmpi.results.tables import FRAME, RANK, SPAN, Shard, Work
+from mvmpi.results.answers import Result, Tally
+from mvmpi.results.breakdown import BREAKDOWN_FRAMES, latency_breakdown
+from mvmpi.results.metrics import air_traffic
+from mvmpi.results.tables import FAILED, FRAME, SPAN, UNKNOWN, Work, blank_ranks, label_names
 
-SETTLE_S = 0.1  # for the last acknowledgements of the set-up to leave the air
-BREAKDOWN_FRAMES = 50
-
-
-@dataclass(slots=True)
-class Result:
-    frame: int
-    object: str
-    label: str
-    truth: str | None
-    views: list[int]
-    latency_ms: float
-    payload_bytes: int
-    answer: Answer
+# How often a rank asks p the time. Under a deadline that is also its sign of life.
+SYNC_EVERY_S, SYNC_EVERY_S_IF_TOLERANT = 60.0, 5.0
+LAST_REPORTS_S = 3.0
 
 
 class Job:
     """Every rank makes one, runs through `results`, then calls `finish`."""
 
     def __init__(self, crew: Crew, settings: Settings, protocol: Protocol | None = None) -> None:
-        self.crew = crew
-        self.trace = Trace(crew.rank)
-        self.inputs = inputs = crew.together(lambda: Inputs(settings, crew.size))
-        self.settings = inputs.settings
-        fingerprints = crew.collect(inputs.fingerprint())
-        crew.together(lambda: self._check_alike(fingerprints))
-        crew.lead = self.settings.choices.root
+        self.crew, stint = crew, settings.stint
+        crew.seats = stint.seats if stint else crew.seats
+        crew.agree(settings.fingerprint())
+        crew.together(lambda: settings.choices.check_root(crew.size))
+        crew.lead = settings.choices.root
+        self.trace = Trace(crew.rank, crew.seats)
+        self.model = model = share_model(crew, settings)
+        choices = replace(settings.choices, scheme=settings.choices.scheme or model.default_scheme)
+        self.settings = settings = replace(settings, choices=choices)
+        crew.together(lambda: choices.check(model, crew.size))
+        protocol = protocol or PROTOCOLS[model.scheme(choices.scheme).protocol]
 
-        self.ranks = self._describe_ranks(crew.tell(crew.collect(host.claim_cores())))
-        view, fit = inputs.view_of_rank[crew.rank], inputs.model.preprocessing
-        self._feed = Feed(inputs.views, view, inputs.objects, inputs.frames, fit)
+        if settings.live:
+            live = crew.together(_import_live)
+            self.feed: Feed = (cameras := live.open_live(crew, settings, model))
+            protocol = cameras.with_skew(protocol)
+        else:
+            self.feed = open_recorded(crew, settings, model)
+        self.ranks = self._describe_ranks(crew.share(host.claim_cores()))
         self.role = crew.together(self._load_role)
-        self._offsets = crew.measure_offsets()
-        self._note_offsets()
-        run = crew.tell(uuid.uuid4().hex)
-        self.recorder = Recorder(crew, self.settings.record, run)
+        if settings.live:
+            self.settings = settings = self._with_live_defaults()
+            if not (stint and stint.first_frame):
+                live.check_pictures(crew, cameras)
+
+        self._offsets = sync.measure_offsets(crew)
+        self.ranks["clock_offset"][: len(self._offsets)] = [o.seconds for o in self._offsets]
+        self.ranks["clock_error"][: len(self._offsets)] = [o.error for o in self._offsets]
+        # A collective can neither give up on a rank nor take a message of another size.
+        direct = settings.deadline or self.feed.gaps or settings.transport == "p2p"
+        self.about = self._describe(stint.run if stint else crew.tell(uuid.uuid4().hex), direct)
+        self.recorder = Recorder(crew, settings, self.about["run"])
         # p's turn is last, so that a run which cannot begin replaces no record.
         crew.together(self.recorder.open_shard)
-        crew.together(lambda: self.recorder.open_record(inputs, self.role, self.ranks))
+        crew.together(
+            lambda: self.recorder.open_record(self.about, model.classes, self.feed.names, self.ranks)
+        )
         self.trace.sink = self.recorder.sink
 
-        collective = self.settings.transport == "collective"
-        self._link = MpiLink(crew, crew.lead, self.trace, collective=collective)
-        protocol = protocol or PROTOCOLS[self.role.entry.protocol]
-        self.loop = FrameLoop(
-            self.role, protocol, self._feed, self._link, crew, self.trace, self.settings.fps
+        self._link = MpiLink(crew, self.trace, self.role.largest_message, collective=not direct)
+        self._pace = Pace(
+            stint.first_frame if stint else 0,
+            stint.start_s if stint else 0.0,
+            1 / settings.fps if settings.fps else 0.0,
+            settings.deadline / 1000 if settings.deadline else math.inf,
         )
-        self._latencies = array("f")
-        self._recent_frames: list[tuple[Any, ...]] = []
-        self._totals: Counter[str] = Counter()
-        self._ended = 0.0
+        self.loop = FrameLoop(self.role, protocol, self.feed, self._link, crew, self.trace, self._pace)
+        self.on_absence: Callable[[list[int]], None] = lambda lost: None
+        self.complete = True  # whether every rank was there at the end
+        self._labels = label_names(model.classes)
+        self._tally = Tally()
+        self._recent_frames: deque[tuple[Any, ...]] = deque(maxlen=BREAKDOWN_FRAMES)
+        self._absent: set[int] = set()
 
     def results(self) -> Iterator[Result]:
         """Run the frames. p gets a result for each, and the other ranks get none."""
-        self._start_together()
-        meter = host.Meter()
+        crew, tolerant = self.crew, bool(self.settings.deadline)
+        self.trace.clock = clock = sync.start_together(crew, self._offsets, self._pace.start_s)
+        self.feed.start(clock, self._pace.first)
+        crew.begin(self.settings.timeout, tolerant=tolerant)
+        self._sync_s = min(SYNC_EVERY_S_IF_TOLERANT, crew.timeout / 4) if tolerant else SYNC_EVERY_S
+        self._drift, self._meter = sync.Drift(crew, clock, self._sync_s), host.Meter()
+        if tolerant and crew.leads:
+            crew.chores.append(self._watch_ranks)
         for frame in self.loop.run():
-            if self.crew.leads:
-                yield self._result(frame)
-        self._used = meter.read()
-        if self.crew.leads:
-            self._link.announce(self.inputs.frames)
+            if crew.leads:
+                self._tally.add(result := self._result(frame))
+                yield result
+
+    def stop_early(self) -> None:
+        for rank in self.crew.followers:
+            self.crew.send(rank, b"", Word.enough)
 
     def finish(self) -> dict[str, Any]:
         """Hand in timings and complete the record. p gets the summary."""
-        crew, frames = self.crew, self.inputs.frames
-        self._link.close()
+        crew, used = self.crew, self._meter.read()
+        crew.chores.append(self._link.box.hear)  # so that no late message holds up its sender
+        if self.settings.record:
+            self._drift.check_now()
+        self._drift.stop()
         self.trace.flush()
-        recent = [span for span in self.trace.recent_spans if span[0] >= frames - BREAKDOWN_FRAMES]
-        reports = crew.collect({"used": self._used, "spans": recent})
-        for rank, report in enumerate(reports):
+        spans = self.trace.recent_spans
+        recent = [span for span in spans if span[0] > spans[-1][0] - BREAKDOWN_FRAMES]
+        mine = {"used": used, "spans": recent, "capped": self.recorder.capped}
+        patience = LAST_REPORTS_S + self._pace.deadline_s if crew.tolerant else None
+        answers = crew.collect(mine | {"error": self._drift.error}, patience)
+        reports = {rank: report for rank, report in enumerate(answers) if report}
+        self.complete = len(reports) == len(answers)
+        for rank, report in reports.items():
+            report["used"]["clock_error"] = max(report["error"], self.ranks["clock_error"][rank])
             for name, value in report["used"].items():
                 self.ranks[name][rank] = value
-        if self.settings.record:
-            later = crew.measure_offsets()
-            self._offsets = [a.covering(b) for a, b in zip(self._offsets, later, strict=True)]
-            self._note_offsets()
-            self.recorder.complete(self.ranks)
-        crew.flush()
+        self.recorder.complete(self.ranks, {r: reports[r]["capped"] for r in reports if r != crew.lead})
+        self.feed.close()
+        if self.complete:
+            crew.flush()
+            self._link.close()
         if not crew.leads:
             return {}
-        spans = np.array([tuple(span) for report in reports for span in report["spans"]], SPAN)
-        parts = latency_breakdown(np.array(self._recent_frames, FRAME), spans)
-        totals, fps = self._totals, self.settings.fps
+        all_spans = np.array([tuple(s) for report in reports.values() for s in report["spans"]], SPAN)
+        parts = latency_breakdown(np.array(self._recent_frames, FRAME), all_spans)
         return {
-            **run_summary(
-                self._latencies,
-                totals["bytes"],
-                totals["right"],
-                totals["labelled"],
-                self._ended,
-                fps,
-            ),
+            **self._tally.summary(self.settings.fps, live=self.settings.live),
             "scheme": self.settings.choices.scheme,
             "wire": self.role.wire_label,
-            "views": totals["views"] / frames,
-            **air_traffic(self.ranks, frames),
+            **air_traffic(self.ranks, self._tally.frames),
             "breakdown_ms": {part: 1000 * float(times.mean()) for part, times in parts.items()},
-            "cpu_s": self.ranks["cpu_s"].round(4).tolist(),
-            "peak_mb": self.ranks["peak_mb"].round(1).tolist(),
+            **{name: _or_null(self.ranks[name]) for name in ("cpu_s", "peak_mb")},
         }
 
     def break_off(self) -> None:
         """Leave on disk what there is of a run that will not finish."""
         if self.recorder.sink:
-            self.trace.flush()
-            self.recorder.close(self.ranks)
-
-    def _check_alike(self, fingerprints: list[dict[str, Any]]) -> None:
-        for name in fingerprints[0] if fingerprints else ():
-            values = [json.dumps(fingerprint.get(name)) for fingerprint in fingerprints]
-            ((usual, _),) = Counter(values).most_common(1)
-            if odd := [rank for rank, value in enumerate(values) if value != usual]:
-                raise UserError(
-                    f"the ranks disagree on the {name}: {self.crew.name(*odd)} has "
-                    f"{values[odd[0]]}, but {self.crew.name(values.index(usual))} has {usual}. "
-                    "Give every rank the same."
-                )
+            try:
+                self.trace.flush()
+            finally:
+                self.recorder.close(self.ranks)
 
     def _describe_ranks(self, claims: list[dict[str, Any]]) -> np.ndarray:
-        ranks = np.zeros(len(claims), RANK)
-        ranks["rank"] = range(len(claims))
-        ranks["host"] = [name.encode() for name in self.crew.hosts.values()]
-        ranks["view"] = self.inputs.view_of_rank
+        ranks = blank_ranks(self.crew.seats, list(self.crew.hosts.values()), self.crew.lead)
+        ranks["view"] = self.feed.view_of_rank
         ranks["ranks_per_core"] = crowding = host.ranks_per_core(claims)
         ranks["threads"] = self.settings.threads or [max(1, int(1.001 / each)) for each in crowding]
-        for name in "cpu_s", "peak_mb", "air_bytes", "air_packets":
-            ranks[name] = np.nan
-        ranks["shard"][self.crew.lead] = Shard.whole
         return ranks
 
+    def _describe(self, run: str, direct: object) -> dict[str, Any]:
+        settings, network = self.settings, self.role.entry.network
+        return {
+            "run": run,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "mvmpi": __version__,
+            "model": self.model.digest,
+            "backbone": self.model.backbone.name,
+            **asdict(settings.choices),
+            "root": self.crew.seats[self.crew.lead],
+            "wire": self.role.wire_label,
+            "protocol": self.role.entry.protocol,
+            "space": f"{network} {self.model.files[f'{network}.safetensors'][:12]}",
+            "transport": "p2p" if direct else "collective",
+            **{name: getattr(settings, name) for name in ("engine", "fps", "deadline", "live")},
+            "min_confidence": settings.min_confidence,
+            "frames": None if self.feed.frames == ENDLESS else self.feed.frames,
+            "objects": len(self.feed.names),
+            "ranks": settings.stint.of if settings.stint else self.crew.size,
+            "ranks_per_core": float(self.ranks["ranks_per_core"].max()),
+        }
+
     def _load_role(self) -> Role:
-        crew, model = self.crew, self.inputs.model
+        crew, model = self.crew, self.model
         engine = open_engine(self.settings.engine, model, int(self.ranks["threads"][crew.rank]))
         role = Role(model, engine, self.settings.choices, crew.rank, crew.size)
         for _ in range(3):
-            role.warm_up(self._feed.read(0))
+            start = time.process_time()
+            role.warm_up()
+        self._frame_s = time.process_time() - start
         for work in Work:
             if work != Work.read:
                 setattr(role, work.name, self.trace.timed(work, getattr(role, work.name)))
         return role
 
-    def _note_offsets(self) -> None:
-        for rank, offset in enumerate(self._offsets):
-            self.ranks["clock_offset"][rank] = offset.seconds
-            self.ranks["clock_error"][rank] = offset.error
+    def _with_live_defaults(self) -> Settings:
+        """Take a pace that leaves the slowest rank half its time for its camera."""
+        settings, crew = self.settings, self.crew
+        slowest = max(crew.share(self._frame_s * float(self.ranks["ranks_per_core"][crew.rank])))
+        fps = settings.fps or float(f"{min(LIVE_FPS, 0.5 / max(slowest, 1e-3)):.2g}")
+        deadline = max(LIVE_DEADLINE_MS, 4000 * slowest) if settings.deadline is None else settings.deadline
+        if crew.leads:
+            note(f"{crew.size} cameras at {fps:g} frames a second, with a deadline of {deadline:.0f} ms.")
+        return replace(settings, fps=fps, deadline=deadline)
 
-    def _start_together(self) -> None:
+    def _watch_ranks(self) -> None:
         crew = self.crew
-        crew.collect(None)
-        # Long enough for every rank to hear of the start, at the pace the link has shown.
-        notice = 2 * SETTLE_S + 4 * sum(offset.error for offset in self._offsets)
-        start = time.monotonic() + notice
-        starts = crew.tell([round(start + offset.seconds, 6) for offset in self._offsets])
-        crew.flush()
-        self.trace.clock = clock = Clock(starts[crew.rank])
-        self._feed.prepare(0, 1)
-        time.sleep(max(0, -clock.now() - SETTLE_S / 2))
-        crew.timeout = self.settings.timeout
-        crew.in_touch()
+        absent = {r for r in crew.followers if r in crew.dead or crew.silence_of(r) > 2 * self._sync_s}
+        for ranks, news in (absent - self._absent, "not answering"), (self._absent - absent, "back"):
+            if ranks:
+                note(f"{crew.name(*sorted(ranks))}: {news}.")
+        self._absent = absent
+        self.on_absence([crew.seats[r] for r in absent if crew.silence_of(r) > crew.timeout])
 
     def _result(self, frame: Frame) -> Result:
-        inputs, answer = self.inputs, frame.answer
-        assert answer is not None
-        place = frame.number % len(inputs.objects)
-        truth, classes = int(inputs.truths[place]), inputs.model.classes
-        sent = self._link.payload_bytes.pop(frame.number, 0)
-        views = sorted(inputs.view_of_rank[rank] for rank in answer.ranks)
-        row = (frame.number, place, answer.label, truth, answer.confidence, len(views), sent)
+        feed, settings, answer = self.feed, self.settings, frame.answer or NO_ANSWER
+        place = frame.number % len(feed.names)
+        truth, label = int(feed.truths[place]), answer.label
+        if label != FAILED and answer.confidence < settings.min_confidence:
+            label = UNKNOWN
+        views = sorted(feed.view_of_rank[rank] for rank in answer.ranks)
+        row = frame.number, place, label, truth, answer.confidence, len(views), frame.payload_bytes
         self.trace.frames.append((*row, frame.due, frame.ended))
-        if frame.number >= inputs.frames - BREAKDOWN_FRAMES:
-            self._recent_frames.append(self.trace.frames[-1])
-        self._latencies.append(frame.ended - frame.due)
-        self._ended = max(self._ended, frame.ended)
-        self._totals.update(
-            bytes=sent, views=len(views), labelled=truth != UNLABELLED, right=truth == answer.label
-        )
+        self._recent_frames.append(self.trace.frames[-1])
+        described = settings.choices.descriptors and answer.descriptor is not None
         return Result(
             frame.number,
-            inputs.views.names[inputs.objects[place]],
-            classes[answer.label],
-            None if truth == UNLABELLED else classes[truth],
+            None if settings.live else feed.names[place],
+            None if label == FAILED else self._labels[label],
+            answer.confidence,
             views,
             1000 * (frame.ended - frame.due),
-            sent,
-            answer,
+            frame.payload_bytes,
+            None if truth == UNLABELLED else self._labels[truth],
+            time.time() - (self.trace.clock.now() - frame.due),
+            (answer.skew_ms if settings.live else None),
+            np.asarray(answer.descriptor).tolist() if described else None,
+            frame.ended,
         )
+
+
+def _import_live() -> Any:
+    from mvmpi.node import live  # it needs the extra `cameras`
+
+    return live
+
+
+def _or_null(values: np.ndarray) -> list[float | None]:
+    return [None if np.isnan(each) else round(float(each), 4) for each in values]

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mvmpi.node.operations import Listen, Operation, Payloads, Receive, Send, point_to_point
 from mvmpi.node.protocols import Exchange
@@ -10,7 +11,7 @@ from mvmpi.results.tables import Step
 
 
 def run_locally(exchanges: Sequence[Exchange], root: int) -> tuple[Answer, int]:
-    """Give the answer, from the rank that ran CNN2, and the payload bytes."""
+    """Give p's answer, with the descriptor from whichever rank ran CNN2, and the payload bytes."""
     mail: dict[tuple[Step, int, int], bytes] = {}
     answers: dict[int, Answer] = {}
     payload_bytes = 0
@@ -46,4 +47,5 @@ def run_locally(exchanges: Sequence[Exchange], root: int) -> tuple[Answer, int]:
                 answers[rank] = stop.value
         if stuck > len(exchanges):
             raise RuntimeError(f"the protocol is deadlocked: {list(turns)}")
-    return next(each for each in answers.values() if each.logits is not None), payload_bytes
+    descriptors = (each.descriptor for each in answers.values() if each.descriptor is not None)
+    return replace(answers[root], descriptor=next(descriptors, None)), payload_bytes

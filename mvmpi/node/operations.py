@@ -1,4 +1,7 @@
-"""What a protocol may ask of a link. Every message has p at one end."""
+"""What a protocol may ask of a link. Every message has p at one end.
+
+Under a deadline, p waits for a `share` of it, and gets back only the messages that came by then.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +13,12 @@ Payloads = dict[int, bytes]  # by the rank at the other end
 
 @dataclass(slots=True)
 class Gather:
-    """Every other rank sends p at most `limit` bytes, or `exactly` that many."""
+    """Every other rank sends p a message, of `size` bytes if that is known beforehand."""
 
     step: Step
     payload: bytes
-    limit: int
-    exactly: bool
+    size: int | None
+    share: float = 1.0
 
 
 @dataclass(slots=True)
@@ -35,11 +38,11 @@ class Send:
 
 @dataclass(slots=True)
 class Receive:
-    """p waits for at most `limit` bytes from each sender."""
+    """p waits for a message from each sender."""
 
     step: Step
     senders: Sequence[int]
-    limit: int
+    share: float
 
 
 @dataclass(slots=True)
@@ -62,5 +65,5 @@ def point_to_point(operation: Operation, rank: int, root: int, size: int) -> Ope
         return Send(step, {root: operation.payload}) if gathering else Listen(step)
     others = [other for other in range(size) if other != root]
     if isinstance(operation, Gather):
-        return Receive(step, others, operation.limit)
+        return Receive(step, others, operation.share)
     return Send(step, dict.fromkeys(others, operation.payload))

@@ -1,95 +1,70 @@
 """Keeping the run record: p writes it, and the others' shards join it once the frames are over."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
-from datetime import UTC, datetime
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mvmpi import __version__
 from mvmpi.node.crew import Crew
-from mvmpi.node.role import Role
-from mvmpi.node.settings import Inputs
+from mvmpi.node.settings import Settings
+from mvmpi.node.transfer import receive_file, send_file
 from mvmpi.results.merge import merge_shards
 from mvmpi.results.record import RecordWriter
-from mvmpi.results.shards import ShardWriter, shard_folder, shard_name, sole_writer
-
-PIECE_BYTES = 32 << 10  # crosses the slowest link well within any sensible timeout
+from mvmpi.results.shards import ShardWriter, shard_folder, shard_path, sole_writer
 
 
 class Recorder:
-    """Does nothing when `path` is None."""
+    """Does nothing without --record. Under `mvmpi launch`, which keeps the record, only shards."""
 
-    def __init__(self, crew: Crew, path: Path | None, run: str) -> None:
-        self._crew, self._path, self._run = crew, path, run
+    def __init__(self, crew: Crew, settings: Settings, run: str) -> None:
+        self._crew, self._settings, self._run = crew, settings, run
+        self._path = None if settings.stint else settings.record
         self.sink: RecordWriter | ShardWriter | None = None
         self._writing = ExitStack()
 
     def open_shard(self) -> None:
-        if self._path and not self._crew.leads:
-            self.sink = ShardWriter(self._run, self._crew.rank)
+        crew, stint = self._crew, self._settings.stint
+        if self._settings.record and not crew.leads:
+            self.sink = ShardWriter(self._run, crew.seats[crew.rank], stint.first_frame if stint else 0)
 
-    def open_record(self, inputs: Inputs, role: Role, ranks: np.ndarray) -> None:
-        if not self._path or not self._crew.leads:
-            return
-        settings = inputs.settings
-        description = {
-            "run": self._run,
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "mvmpi": __version__,
-            "model": inputs.model.digest,
-            "backbone": inputs.model.backbone.name,
-            **asdict(settings.choices),
-            "wire": role.wire_label,
-            "protocol": role.entry.protocol,
-            "engine": settings.engine,
-            "transport": settings.transport,
-            "fps": settings.fps,
-            "frames": inputs.frames,
-        }
-        names = [inputs.views.names[index] for index in inputs.objects]
-        self._writing.enter_context(sole_writer(self._run, self._path))
-        self.sink = RecordWriter(self._path, description, inputs.model.classes, names, ranks)
+    def open_record(
+        self, about: dict[str, Any], classes: Sequence[str], names: Sequence[str], ranks: np.ndarray
+    ) -> None:
+        if self._path and self._crew.leads:
+            self._writing.enter_context(sole_writer(self._run, self._path))
+            self.sink = RecordWriter(self._path, about, classes, names, ranks)
+
+    @property
+    def capped(self) -> bool:
+        return isinstance(self.sink, ShardWriter) and self.sink.capped
 
     def close(self, ranks: np.ndarray) -> None:
         sink, self.sink = self.sink, None
         if isinstance(sink, RecordWriter):
             sink.close(ranks)
 
-    def complete(self, ranks: np.ndarray) -> None:
-        """Bring every shard to p's own folder of shards, and merge them from there."""
-        crew, sink = self._crew, self.sink
-        self.close(ranks)
-        if isinstance(sink, ShardWriter):
-            crew.collect([sink.path.stat().st_size, sink.capped])
-            self._hand_in(sink.path)
-        elif self._path:
-            shards = crew.collect(None)
-            for rank in crew.followers:
-                self._fetch(rank, size=shards[rank][0])
-            crew.flush()
-            complete = [rank for rank in crew.followers if not shards[rank][1]]
-            merged, _ = merge_shards(self._path, [shard_folder()], complete)
-            for path in merged:
-                path.unlink()
-            self._writing.close()
-
-    def _fetch(self, rank: int, size: int) -> None:
-        path = shard_folder() / shard_name(self._run, rank)
-        # On p's host, or a shared disk, the shard is here already.
-        here = path.exists()
-        if not here:
-            with path.open("wb") as file:
-                while file.tell() < size:
-                    self._crew.send(rank, b"more")
-                    file.write(self._crew.receive(rank))
-        self._crew.send(rank, b"keep" if here else b"remove")
-
-    def _hand_in(self, path: Path) -> None:
+    def complete(self, ranks: np.ndarray, capped: dict[int, bool]) -> None:
+        """Bring the shards of the ranks in `capped` to p's own folder, and merge them from there."""
         crew = self._crew
-        with path.open("rb") as file:
-            while (request := crew.receive(crew.lead)) == b"more":
-                crew.send(crew.lead, file.read(PIECE_BYTES))
-        if request == b"remove":
+        self.close(ranks)
+        if not self._path:
+            return
+        if not crew.leads:
+            if crew.receive(crew.lead):
+                send_file(crew, crew.lead, path := shard_path(self._run, crew.rank))
+                crew.receive(crew.lead)
+                path.unlink()
+            return
+        for rank in capped:
+            # On p's host, or a shared disk, the shard is here already.
+            wanted = not shard_path(self._run, rank).exists()
+            crew.send(rank, b"send it" if wanted else b"")
+            if wanted:
+                receive_file(crew, rank, shard_path(self._run, rank))
+                crew.send(rank, b"")
+        crew.sending()
+        merged, _ = merge_shards(self._path, [shard_folder()], [r for r in capped if not capped[r]])
+        for path in merged:
             path.unlink()
+        self._writing.close()

@@ -12,6 +12,7 @@ from mvmpi.model import Model
 from mvmpi.node.engines import Engine, Stage
 from mvmpi.node.operations import Payloads
 from mvmpi.node.wire import EXACT, WIRES, Integers, Wire
+from mvmpi.results.tables import FAILED
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,13 @@ class Choices:
     max_loss: float = MAX_LOSS_POINTS
     descriptors: bool = False
 
-    def check(self, model: Model, ranks: int) -> None:
-        entry = model.scheme(self.scheme)
+    def check_root(self, ranks: int) -> None:
         if self.root >= ranks:
             raise UserError(f"--root is {self.root}, but the ranks are 0 to {ranks - 1}.")
+
+    def check(self, model: Model, ranks: int) -> None:
+        entry = model.scheme(self.scheme)
+        self.check_root(ranks)
         if self.descriptors and not entry.descriptor_length:
             raise UserError(f"{self.scheme} has no descriptor. Choose another --scheme.")
 
@@ -40,18 +44,18 @@ class Answer:
     ranks: Sequence[int]
     logits: np.ndarray | None = None  # on the rank that ran CNN2
     descriptor: np.ndarray | None = None
+    skew_ms: int = 0
+
+
+NO_ANSWER = Answer(FAILED, 0.0, ())
 
 
 class Role:
-    """Rows of summaries are always in `order`: p first, then by view, which settles ties."""
-
     def __init__(self, model: Model, engine: Engine, choices: Choices, rank: int, size: int):
         self.entry = entry = model.scheme(choices.scheme)
-        self.backbone = model.backbone
+        self.backbone, self._pixels = model.backbone, model.preprocessing.size
         self.choices = choices
         self.rank, self.root, self.size = rank, choices.root, size
-        self.others = [other for other in range(size) if other != self.root]
-        self.order = [self.root, *self.others]
         self.wire_name = choices.wire or entry.wire
         self.wire: Wire = WIRES[self.wire_name]
         self.summary_wire = Integers(entry.summary_bits) if entry.summary_bits else self.wire
@@ -72,6 +76,12 @@ class Role:
     def as_published(self) -> bool:
         """Whether to send the paper's own messages, broadcasts included."""
         return self.wire_name == EXACT
+
+    @property
+    def largest_message(self) -> int:
+        """Bytes enough for any message; pages that none reaches take no memory."""
+        maps = self.backbone.maps * self.backbone.elements
+        return (1 << 20) + 4 * max(maps, self.entry.summary_length, self.entry.descriptor_length)
 
     @cached_property
     def sure_enough(self) -> float:
@@ -94,30 +104,47 @@ class Role:
 
     def decode(self, wire: Wire, messages: Payloads, into: dict[int, np.ndarray]) -> None:
         """Fill each sender's flat array from its message."""
-        for rank, message in messages.items():
-            into[rank][:] = wire.decode(message, len(into[rank]))
+        for rank, values in into.items():
+            values[:] = wire.decode(messages[rank], len(values))
 
-    def decide(self, summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give the row or rows chosen, and the digest of the others."""
-        favour = np.ones(len(summaries), np.float32)
-        favour[0] = self.choices.boost
-        chosen, digest = self._decide(summaries[None], favour)
-        return chosen[0], digest[0]
+    def decide(self, rows: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """From each rank's summary, give the rank or ranks chosen, and the digest of the others."""
+        ranks = np.array(list(rows), np.uint8)
+        favour = np.where(ranks == self.root, np.float32(self.choices.boost), np.float32(1))
+        chosen, digest = self._decide(np.array([list(rows.values())]), favour)
+        return ranks[chosen[0]], digest[0]
 
-    def cnn2(self, maps: np.ndarray, context: np.ndarray, ranks: Sequence[int]) -> Answer:
+    def cnn2(self, maps: np.ndarray | None, context: np.ndarray, ranks: Sequence[int]) -> Answer:
+        maps = self._blank_maps if maps is None else maps
         (logits,), *descriptor = self._classify(maps[None], context[None])
         label = int(logits.argmax())
         confidence = 1 / float(np.exp(logits - logits[label]).sum())
         return Answer(label, confidence, ranks, logits, descriptor[0][0] if descriptor else None)
 
-    def warm_up(self, image: np.ndarray) -> None:
+    @cached_property
+    def needs_own_view(self) -> bool:
+        """Whether `classify` uses p's own maps for more than a tie, as a user's scheme may."""
+        blank = self._blank_maps[None]
+        noise = np.random.default_rng(0).random(blank.shape, np.float32)
+        context = self._summarise(noise)[0][None]
+        return not np.allclose(*(self._classify(maps, context)[0] for maps in (blank, noise)), 0, 1e-4)
+
+    def warm_up(self) -> None:
         """Load and run each stage that this rank may need, so that no frame pays for it."""
-        maps = self.cnn1(image)
-        context = np.stack([self.summarise(maps)] * self.size)
+        maps = self.cnn1(np.zeros((self._pixels, self._pixels, 3), np.uint8))
+        summary = self.summarise(maps)
         if self.is_root or self.entry.protocol == "hand_off":
-            if self.entry.protocol in ("select", "hand_off"):
-                _, context = self.decide(context)
-            self.cnn2(maps, context, self.order)
+            self.rehearse(maps, summary)
+
+    def rehearse(self, maps: np.ndarray, summary: np.ndarray) -> None:
+        """Pool and classify, as if every rank had this view."""
+        rows = dict.fromkeys(range(self.size), summary)
+        deciding = self.entry.protocol in ("select", "hand_off")
+        self.cnn2(maps, self.decide(rows)[1] if deciding else np.array([*rows.values()]), ())
+
+    @cached_property
+    def _blank_maps(self) -> np.ndarray:
+        return np.zeros((self.backbone.maps, self.backbone.elements), np.float32)
 
     # A stage is loaded on first use, so a rank holds only those it runs.
 

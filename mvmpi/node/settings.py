@@ -1,69 +1,65 @@
-"""What a run is asked to do, and what each rank checks before it begins."""
+"""What a run is asked to do."""
 
-from dataclasses import asdict, dataclass, replace
+import argparse
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mvmpi import __version__
-from mvmpi.data.views import Views, evenly_spaced
-from mvmpi.errors import UserError
-from mvmpi.model import Model
+from mvmpi.data.cameras import is_cameras_file
 from mvmpi.node.role import Choices
+
+
+@dataclass(frozen=True)
+class Stint:
+    """One job's part in a run that `mvmpi launch` keeps going."""
+
+    run: str
+    seats: list[int]  # each rank's number among all the run's
+    of: int
+    first_frame: int = 0
+    start_s: float = 0.0
+    model: str = ""
+    cameras: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Settings:
     model: Path
-    views: Path
+    views: list[Path]
     choices: Choices
+    layout: str | None = None
+    any_views: bool = False
     split: str | None = None
     limit: int | None = None
     repeat: int = 1
     fps: float | None = None
+    deadline: float | None = None  # ms
+    min_confidence: float = 0.0
     engine: str = "onnx"
     threads: int | None = None
     transport: str = "collective"
     timeout: float = 30.0
     record: Path | None = None
+    stint: Stint | None = None
 
+    @classmethod
+    def from_options(cls, args: argparse.Namespace, stint: Stint | None = None) -> "Settings":
+        choices = Choices(
+            args.scheme, args.root, args.boost, args.wire, args.max_loss, bool(args.descriptors)
+        )
+        options = {each.name: getattr(args, each.name) for each in fields(cls) if each.name in args}
+        return cls(choices=choices, stint=stint, **options)
 
-class Inputs:
-    """The model and the views, opened and found fit for the settings."""
-
-    def __init__(self, settings: Settings, ranks: int) -> None:
-        self.model = model = Model.load(settings.model)
-        choices = replace(settings.choices, scheme=settings.choices.scheme or model.default_scheme)
-        self.settings = replace(settings, choices=choices)
-        choices.check(model, ranks)
-        self.views = views = Views(settings.views)
-        model.check_rendering(views)
-        if ranks > views.count:
-            raise UserError(
-                f"there are {ranks} ranks, but {views.path} has {views.count} views of each "
-                f"object. Start at most {views.count} ranks, or render more views."
-            )
-        self.view_of_rank = evenly_spaced(ranks, views.count)
-        self.objects = views.select(settings.split)[: settings.limit]
-        self.frames = min(len(self.objects) * settings.repeat, settings.limit or 2**32 - 1)
-        self.truths: np.ndarray = views.labels_among(model.classes, self.objects)
+    @property
+    def live(self) -> bool:
+        return is_cameras_file(self.views[0])
 
     def fingerprint(self) -> dict[str, Any]:
         """What all ranks must have alike. Paths may differ; what they hold may not."""
-        settings = self.settings
-        options = asdict(settings.choices) | {
-            "split": settings.split,
-            "limit": settings.limit,
-            "repeat": settings.repeat,
-            "fps": settings.fps,
-            "transport": settings.transport,
-            "timeout": settings.timeout,
-            "record": settings.record is not None,
-        }
-        return {
-            "mvmpi version": __version__,
-            "model": self.model.digest[:12],
-            "views file": self.views.digest[:12],
-            **{f"--{name.replace('_', '-')}": value for name, value in options.items()},
+        alike = "split", "limit", "repeat", "fps", "deadline", "transport", "timeout"
+        options = asdict(self.choices) | {name: getattr(self, name) for name in alike}
+        options["record"] = self.record is not None
+        return {"mvmpi version": __version__, "kind of views": self.live} | {
+            f"--{name.replace('_', '-')}": value for name, value in options.items()
         }

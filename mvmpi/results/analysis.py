@@ -10,7 +10,7 @@ from mvmpi.data.views import UNLABELLED
 from mvmpi.results.breakdown import latency_breakdown
 from mvmpi.results.metrics import air_traffic, run_summary, wilson_interval
 from mvmpi.results.record import Record
-from mvmpi.results.tables import Shard, Step, Work
+from mvmpi.results.tables import FAILED, Shard, Step, Work, label_names
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,10 @@ class Analysis:
         sent, fps = int(frames["payload_bytes"].sum()), self.record.settings["fps"]
         ended = float(frames["answered"].max())
         return {
-            **run_summary(self.latency_s, sent, int(right.sum()), len(right), ended, fps),
+            **run_summary(len(frames), self.latency_s, sent, int(right.sum()), len(right), ended, fps),
             **air_traffic(self.record.ranks, len(frames)),
             "accuracy_interval": wilson_interval(right[once]) if len(once) else None,
+            "failed": int(np.sum(frames["label"] == FAILED)),
             "views": float(frames["views"].mean()),
             "messages": len(self.record.messages) / len(frames),
         }
@@ -91,10 +92,11 @@ class Analysis:
 
     def confusion(self, most: int) -> Confusion | None:
         """Of more than `most` classes, keep those in the most mistakes."""
-        truths, labels = self._labelled["truth"], self._labelled["label"]
+        classes = label_names(self.record.classes)
+        truths, labels = self._labelled["truth"], self._labelled["label"] % len(classes)
         if not len(truths):
             return None
-        classes, wrong = self.record.classes, truths != labels
+        wrong = truths != labels
         mistakes = np.bincount(np.r_[truths[wrong], labels[wrong]], minlength=len(classes))
         seen = np.union1d(truths, labels)
         kept = np.sort(seen[np.argsort(-mistakes[seen], kind="stable")[:most]])

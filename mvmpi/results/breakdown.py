@@ -4,6 +4,7 @@ import numpy as np
 
 from mvmpi.results.tables import Work
 
+BREAKDOWN_FRAMES = 50  # the last of a run, for its summary
 PARTS = ("CNN1", "pooling overhead", "communication", "CNN2")
 
 

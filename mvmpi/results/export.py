@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from mvmpi.results.record import Record
-from mvmpi.results.tables import Step, Work
+from mvmpi.results.tables import Step, Work, label_names
 from mvmpi.results.timeline import both_ends
 
 BLOCK_ROWS = 1 << 16
@@ -35,7 +35,7 @@ def _events(record: Record) -> Iterator[dict[str, Any]]:
         place = {"pid": rank, "tid": rank}
         yield {"ph": "X", "name": Work(work).name, **place, **extent, "args": {"frame": frame}}
 
-    ids = count()
+    ids, labels = count(), label_names(record.classes)
 
     def overlapping(name: str, rank: int, *times: float, **args: Any) -> Iterator[dict[str, Any]]:
         event = {"name": name, "cat": "mvmpi", "id2": {"local": hex(next(ids))}, "pid": rank}
@@ -44,7 +44,7 @@ def _events(record: Record) -> Iterator[dict[str, Any]]:
         yield {"ph": "e", **event, "tid": rank, "ts": _us(max(times))}
 
     for frame, place, label, *times in _rows(record.frames, "frame object label due answered"):
-        about = {"object": record.objects[place], "label": record.classes[label]}
+        about = {"object": record.objects[place], "label": labels[label]}
         yield from overlapping("frame", record.settings["root"], *times, frame=frame, **about)
     messages = record.messages.copy()
     messages["sent"], messages["received"] = both_ends(messages)
@@ -67,8 +67,9 @@ def _rows(table: np.ndarray, columns: str) -> Iterator[tuple[Any, ...]]:
 def write_tables(record: Record, folder: Path) -> None:
     """Write a file for each table, with names in place of numbers that stand for them."""
     folder.mkdir()
-    classes = _cells([*record.classes, ""])  # an unlabelled object's -1 takes the last
-    names = {"object": _cells(record.objects), "label": classes, "truth": classes}
+    truths = _cells([*record.classes, ""])  # an unlabelled object's -1 takes the last
+    labels = _cells(label_names(record.classes))
+    names = {"object": _cells(record.objects), "label": labels, "truth": truths}
 
     def readable(rows: np.ndarray, column: str) -> list[Any]:
         values = rows[column]

@@ -9,7 +9,7 @@ import numpy as np
 
 from mvmpi.files import whole
 from mvmpi.results.record import RecordWriter, open_record
-from mvmpi.results.shards import read_shard, shard_name
+from mvmpi.results.shards import read_shard, shard_path
 from mvmpi.results.tables import MESSAGE, Shard
 
 BLOCK_ROWS = 1 << 20
@@ -25,7 +25,7 @@ def merge_shards(
             int(rank): shard
             for rank in ranks["rank"][ranks["shard"] == Shard.missing]
             for folder in folders
-            if (shard := folder / shard_name(settings["run"], rank)).is_file()
+            if (shard := folder / shard_path(settings["run"], rank).name).is_file()
         }
         for rank in found:
             ranks["shard"][rank] = Shard.whole if rank in complete else Shard.partial

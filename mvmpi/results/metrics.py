@@ -38,6 +38,7 @@ def wilson_interval(right: np.ndarray) -> tuple[float, float]:
 
 
 def run_summary(
+    frames: int,
     latencies_s: ArrayLike,
     payload_bytes: int,
     right: int,
@@ -47,15 +48,15 @@ def run_summary(
 ) -> dict[str, Any]:
     latencies = 1000 * np.asarray(latencies_s, np.float64)
     # A paced run lasts to the end of its last frame's period, however soon the answer came.
-    elapsed_s = max(ended_s, len(latencies) / (fps or np.inf))
+    elapsed_s = max(ended_s, frames / (fps or np.inf))
     return {
-        "frames": len(latencies),
+        "frames": frames,
         "accuracy": right / labelled if labelled else None,
-        "payload_bytes": payload_bytes / len(latencies),
+        "payload_bytes": payload_bytes / frames,
         "latency_ms_mean": float(latencies.mean()),
         "latency_ms_p50": float(np.percentile(latencies, 50)),
         "latency_ms_p99": float(np.percentile(latencies, 99)),
-        "frames_per_s": len(latencies) / elapsed_s,
+        "frames_per_s": frames / elapsed_s,
     }
 
 

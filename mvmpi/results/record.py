@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from mvmpi.formats import RECORD
 from mvmpi.results.tables import GROWING
 
 READ_ATTEMPTS = 24
+SPARE_BYTES = 1 << 20
 
 
 class RecordWriter:
@@ -29,7 +31,10 @@ class RecordWriter:
         objects: Sequence[str],
         ranks: np.ndarray,
     ) -> None:
-        self._file = file = h5py.File(path, "w", libver=("v110", "v110"))
+        self._path = path
+        self._check_room(64 * len(objects))
+        # Rows are only appended, so a cache of more than the last chunks would just grow.
+        self._file = file = h5py.File(path, "w", libver=("v110", "v110"), rdcc_nbytes=1 << 17)
         file.attrs.update(RECORD.stamp, settings=json.dumps(settings))
         file.create_dataset("classes", data=classes, dtype=h5py.string_dtype())
         file.create_dataset("objects", data=objects, dtype=h5py.string_dtype())
@@ -41,6 +46,7 @@ class RecordWriter:
         file.swmr_mode = True
 
     def append(self, tables: dict[str, np.ndarray]) -> None:
+        self._check_room(sum(rows.nbytes for rows in tables.values()))
         # Frames go last, so a frame that is in the file has its messages and spans there too.
         for name in sorted(tables, key="frames".__eq__):
             if len(rows := tables[name]):
@@ -52,6 +58,14 @@ class RecordWriter:
     def close(self, ranks: np.ndarray) -> None:
         self._file["ranks"][:] = ranks
         self._file.close()
+
+    def _check_room(self, size: int) -> None:
+        """Stop before a write can fail, since HDF5 cannot undo half of one."""
+        if shutil.disk_usage(self._path.parent).free < size + SPARE_BYTES:
+            raise UserError(
+                f"the disk under {self._path} is full. What was recorded so far is whole. "
+                "Free some space, or give --record another disk."
+            )
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """Shards: the timings that ranks other than p keep on their own disks while frames run."""
 
 import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
+from mvmpi.console import note
 from mvmpi.errors import UserError
+from mvmpi.files import user_folder, whole
 from mvmpi.results.tables import MESSAGE, SPAN
 
 CAP_BYTES = 64 << 20
@@ -16,11 +17,11 @@ TABLES = {"messages": MESSAGE, "spans": SPAN}
 
 
 def shard_folder() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "mvmpi/shards")
+    return user_folder("state") / "shards"
 
 
-def shard_name(run: str, rank: int) -> str:
-    return f"{run}-{rank}.shard"
+def shard_path(run: str, rank: int) -> Path:
+    return shard_folder() / f"{Path(run).name}-{rank}.shard"
 
 
 @contextmanager
@@ -42,19 +43,32 @@ def sole_writer(run: str, record: Path) -> Iterator[None]:
 class ShardWriter:
     """Appends blocks: the number of messages and of spans, then those rows."""
 
-    def __init__(self, run: str, rank: int) -> None:
-        self.path = shard_folder() / shard_name(run, rank)
+    def __init__(self, run: str, rank: int, first_frame: int = 0) -> None:
+        self.path = shard_path(run, rank)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.touch()
         self.capped = False
+        if first_frame:  # a restart does again the frames that p never answered
+            kept = {n: rows[rows["frame"] < first_frame] for n, rows in read_shard(self.path).items()}
+            with suppress(OSError), whole(self.path) as draft:
+                draft.write_bytes(_block(kept))
 
     def append(self, tables: dict[str, np.ndarray]) -> None:
-        counts = np.array([len(tables[name]) for name in TABLES], "<u4")
-        block = counts.tobytes() + b"".join(tables[name].tobytes() for name in TABLES)
+        """A full disk, like the cap, ends the shard and not the run."""
+        block = _block(tables)
         self.capped = self.capped or self.path.stat().st_size + len(block) > CAP_BYTES
         if not self.capped:
-            with self.path.open("ab") as file:
-                file.write(block)
+            try:
+                with self.path.open("ab") as file:
+                    file.write(block)
+            except OSError as error:
+                note(f"{self.path}: {error.strerror}. This rank's later timings are not kept.")
+                self.capped = True
+
+
+def _block(tables: dict[str, np.ndarray]) -> bytes:
+    counts = np.array([len(tables[name]) for name in TABLES], "<u4")
+    return counts.tobytes() + b"".join(tables[name].tobytes() for name in TABLES)
 
 
 def read_shard(path: Path) -> dict[str, np.ndarray]:

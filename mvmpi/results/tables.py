@@ -1,9 +1,13 @@
 """The rows of a run record. Times are seconds on p's clock, from the start of the run."""
 
+import base64
+from collections.abc import Sequence
 from enum import IntEnum
 
 import h5py
 import numpy as np
+
+FAILED, UNKNOWN = -1, -2  # the labels of a frame with no answer, and with none sure enough
 
 
 class Step(IntEnum):
@@ -94,3 +98,25 @@ RANK = np.dtype(
     ]
 )
 GROWING = {"frames": FRAME, "messages": MESSAGE, "spans": SPAN}
+
+
+def label_names(classes: Sequence[str]) -> list[str]:
+    """Give a list that any label indexes, the negative ones from its end."""
+    return [*classes, "unknown", "failed"]
+
+
+def blank_ranks(numbers: Sequence[int], hosts: Sequence[str], root: int) -> np.ndarray:
+    ranks = np.zeros(len(numbers), RANK)
+    ranks["rank"], ranks["host"] = numbers, [name.encode() for name in hosts]
+    for name in "cpu_s", "peak_mb", "air_bytes", "air_packets":
+        ranks[name] = np.nan
+    ranks["shard"][root] = Shard.whole
+    return ranks
+
+
+def pack(rows: np.ndarray) -> str:
+    return base64.b64encode(rows.tobytes()).decode()
+
+
+def unpack(text: str, dtype: np.dtype) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), dtype)

@@ -1,15 +1,11 @@
 """Where training runs, and what makes it fast there."""
 
-import ctypes
-import platform
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from mvmpi.nets.engine import DEVICE
-
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def mixed_precision() -> torch.autocast:
@@ -19,14 +15,6 @@ def mixed_precision() -> torch.autocast:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=native)
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from unmapping each step's activations: faulting them back costs a quarter."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_MAX, 0)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def keep_depthwise_in_float32(network: nn.Module) -> None:

@@ -1,6 +1,5 @@
-"""Training objects: the validation split, batches, and augmentation."""
+"""Training objects: the splits, batches, and augmentation."""
 
-import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +10,14 @@ from torch.nn import functional
 from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.data.views import UNLABELLED, Views
 from mvmpi.errors import UserError
+from mvmpi.parallel import on_all_cores
+
+TENTH = 1, 10
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Some labelled objects of a views file."""
+    """Some labelled objects."""
 
     views: Views
     objects: np.ndarray
@@ -29,38 +31,64 @@ class Examples:
         order = np.random.default_rng(seed).permutation(len(self))
         return replace(self, objects=self.objects[order], labels=self.labels[order])
 
-    def images(self, examples: np.ndarray, views: np.ndarray) -> np.ndarray:
-        """Read one view of each example."""
-        pairs = zip(self.objects[examples], views, strict=True)
-        return np.stack([self.preprocessing.fit(self.views.image(*pair)) for pair in pairs])
+    def one_view_each(self, examples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        objects = self.objects[examples]
+        views = some_views(self.views.present[objects], 1, random)[:, 0]
+        pairs = zip(objects, views, strict=True)
+        images = on_all_cores(lambda pair: self.views.read(*pair, self.preprocessing), pairs)
+        return np.stack(list(images))
 
-    def all_views(self, example: int) -> np.ndarray:
-        return self.images(np.full(self.views.count, example), np.arange(self.views.count))
+    def sample(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give images of as many different objects as can be, and their labels."""
+        random = np.random.default_rng(seed)
+        count = min(count, len(self) * self.views.count)
+        chosen = np.resize(random.permutation(len(self)), count)
+        return self.one_view_each(chosen, random), self.labels[chosen]
+
+
+def some_views(present: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Draw `count` of each object's views. One that has fewer repeats some."""
+    order = (random.random(present.shape) - present).argsort(axis=1)
+    return np.take_along_axis(order, np.arange(count) % present.sum(axis=1)[:, None], axis=1)
+
+
+def choose_test_split(views: Views, seed: int, fold: tuple[int, int] | None) -> list[str]:
+    """Choose the test split of data that has none: by object, and the same share of each class."""
+    if not views.unsplit:
+        if fold:
+            raise UserError(f"{views.path} has a split of its own. Drop --fold.")
+        return []
+    number, folds = fold or TENTH
+    lots = views.in_lots(np.arange(len(views.names)), f"test {seed}")
+    return [views.key(index) for index in _share(views, lots, folds - number, folds)]
 
 
 def set_aside(
     views: Views, classes: list[str], preprocessing: Preprocessing, seed: int
 ) -> tuple[Examples, Examples]:
-    """Part the training split into nine tenths to learn from and a tenth to choose by."""
-    objects = views.select("train")
+    """Give the objects to learn from, and those to choose by: a tenth, unless the data names them."""
+    objects = views.select("all" if views.unsplit else "train")
     objects = objects[views.labels[objects] != UNLABELLED]
-    if len(objects) < 10 or len(set(views.labels[objects])) < 2:
+    if "validation" in views.splits:
+        validation = views.select("validation")
+    else:
+        validation = np.sort(_share(views, views.in_lots(objects, seed), 9, 10)).astype(int)
+    if not len(validation) or len(set(views.labels[objects])) < 2:
         raise UserError(
             f"{views.path} has too little to train on. "
             "It needs ten labelled training objects, of two classes or more."
         )
-
-    # By name, so that the order in the file does not matter; by class, so that each gives a tenth.
-    def lot(index: int) -> tuple[str, bytes]:
-        digest = hashlib.sha256(f"{seed} {views.names[index]}".encode()).digest()
-        return views.classes[views.labels[index]], digest
-
-    validation = np.sort(sorted(objects, key=lot)[9::10])
     learn, choose = (
         Examples(views, part, views.labels_among(classes, part), preprocessing)
         for part in (np.setdiff1d(objects, validation), validation)
     )
     return learn, choose
+
+
+def _share(views: Views, lots: list[int], first: int, every: int) -> list[int]:
+    """Take every nth, but never a class's only object, which would leave it unlearned."""
+    sizes = np.bincount(views.labels[lots])
+    return [index for index in lots[first::every] if sizes[views.labels[index]] > 1]
 
 
 def class_weights(labels: np.ndarray, evenness: float) -> np.ndarray:
@@ -69,7 +97,7 @@ def class_weights(labels: np.ndarray, evenness: float) -> np.ndarray:
     return weights / weights.sum()
 
 
-def augment(images: Tensor, random: np.random.Generator, size: int) -> Tensor:
+def augment(images: Tensor, random: np.random.Generator, size: int, *, smooth: bool) -> Tensor:
     """Mirror, stretch, shear and shift each of (B, H, W, 3) images, and give them `size` pixels."""
     count = len(images)
     warp = random.uniform(-0.08, 0.08, (count, 2, 3))
@@ -79,6 +107,7 @@ def augment(images: Tensor, random: np.random.Generator, size: int) -> Tensor:
     pixels = images.permute(0, 3, 1, 2).float()
     theta = torch.from_numpy(warp).to(pixels)
     grid = functional.affine_grid(theta, [count, 3, size, size], align_corners=False)
-    # Interpolating would blur edges that are sharp in every image a node sees.
-    warped = functional.grid_sample(pixels, grid, "nearest", "border", align_corners=False)
+    # Interpolating drawn points would blur edges that are sharp in every image a node sees.
+    mode = "bilinear" if smooth else "nearest"
+    warped = functional.grid_sample(pixels, grid, mode, "border", align_corners=False)
     return warped.permute(0, 2, 3, 1).to(torch.uint8).contiguous()

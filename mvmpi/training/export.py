@@ -10,6 +10,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from mvmpi.nets.cnn1 import Cnn1
 from mvmpi.nets.scheme import Deciding, Scheme
 
 OPSET = 18
@@ -38,6 +39,12 @@ def stage_inputs(scheme: Scheme, views: Tensor) -> dict[str, tuple[Tensor, ...]]
     if isinstance(scheme, Deciding):
         inputs["decide"] = summaries, torch.ones(views.shape[1])
     return inputs
+
+
+def export_cnn1(cnn1: Cnn1, folder: Path) -> Path:
+    size, path = cnn1.preprocessing.size, folder / "cnn1.onnx"
+    export(cnn1, "forward", (torch.zeros(1, size, size, 3, dtype=torch.uint8),), path)
+    return path
 
 
 def export_scheme(scheme: Scheme, views: Tensor, folder: Path, name: str) -> dict[str, Path]:

@@ -1,52 +1,55 @@
-"""CNN1's maps for every view, computed once for all of step two."""
+"""CNN1's maps for every view, computed once and kept on disk for all of step two."""
 
-import os
+import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from mvmpi.console import progress_bar
-from mvmpi.model import Backbone
-from mvmpi.nets.cnn1 import Cnn1
-from mvmpi.nets.engine import DEVICE, on_arrays
+from mvmpi.evaluation import ObjectMaps, maps_of
+from mvmpi.model import Model
 from mvmpi.node.engines import load_graph
 from mvmpi.training.examples import Examples
 
-CORES = len(os.sched_getaffinity(0))
+
+@dataclass(frozen=True)
+class Features:
+    values: np.ndarray  # (objects, views, N, m), with zeros for a view that is not present
+    present: np.ndarray
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[ObjectMaps]:
+        for views, present in zip(self.values, self.present, strict=True):
+            yield [maps if there else None for maps, there in zip(views, present, strict=True)]
+
+    def whole_objects(self) -> Iterator[np.ndarray]:
+        """Yield (1, K, N, m) for the K views that each object has."""
+        return (views[None, there] for views, there in zip(self.values, self.present, strict=True))
 
 
-def deployed_maps(
-    graph: Path,
-    backbone: Backbone,
-    examples: Examples,
-    *,
-    cache: Path | None = None,
-    seconds: float = np.inf,
-) -> np.ndarray:
-    """Give (objects, views, N, m) maps as nodes compute them.
-
-    They are kept in the file `cache`, if given. When time runs out, the later objects are left out.
-    """
-    shape = (len(examples), examples.views.count, backbone.maps, backbone.elements)
-    maps = np.memmap(cache, np.float16, "w+", shape=shape) if cache else np.empty(shape, np.float32)
-    cnn1 = load_graph(graph, threads=1)
-
-    def fill(example: int) -> None:
-        images = examples.all_views(example)
-        maps[example] = np.concatenate([cnn1(image[None])[0] for image in images])
-
-    deadline, done = time.monotonic() + seconds, 0
-    with ThreadPoolExecutor(CORES) as pool, progress_bar("Features", total=len(maps)) as show:
-        while done < len(maps) and (not done or time.monotonic() < deadline):
-            done += len(list(pool.map(fill, range(len(maps))[done : done + 32 * CORES])))
-            show(done, f"{done:,} objects")
-    return maps[:done]
-
-
-def float_maps(cnn1: Cnn1, examples: Examples) -> np.ndarray:
-    run = on_arrays(cnn1.to(DEVICE))
-    maps = np.stack([run(examples.all_views(example))[0] for example in range(len(examples))])
-    cnn1.cpu()
-    return maps
+def features_of(
+    graph: Path, model: Model, examples: Examples, dtype: type, seconds: float = np.inf
+) -> Features:
+    """Run a graph of CNN1 as nodes do. When time runs out, the later objects are left out."""
+    views, backbone = examples.views, model.backbone
+    shape = len(examples), views.count, backbone.maps, backbone.elements
+    with tempfile.TemporaryFile(dir=model.folder.parent) as file:
+        cnn1, blank = load_graph(graph, threads=1), np.zeros(shape[2:])
+        each_object = maps_of(cnn1, model.preprocessing, views, examples.objects, range(views.count))
+        deadline, done = time.monotonic() + seconds, 0
+        with progress_bar("Features", total=len(examples)) as show:
+            for done, maps in enumerate(each_object, start=1):
+                # Through the file, since a full disk under a memory map would be a crash.
+                file.write(np.array([blank if each is None else each for each in maps], dtype))
+                show(done, f"{done:,} objects")
+                if time.monotonic() > deadline:
+                    break
+        file.flush()
+        values = np.asarray(np.memmap(file, dtype, "r+", shape=(done, *shape[1:])))
+    return Features(values, views.present[examples.objects[:done]], examples.labels[:done])

@@ -16,7 +16,7 @@ from mvmpi.node.engines import load_graph
 
 MAX_COST_POINTS = 0.5
 SMALL_MATRIX = 1 << 15  # below this many weights, int8 saves neither time nor much space
-BLAME_SAMPLES = 16
+ERROR_SAMPLES = 16
 
 Inputs = Sequence[np.ndarray]
 
@@ -66,6 +66,8 @@ class Graph:
                     _Samples(graph.input[0].name, self.samples),
                     activation_type=quantization.QuantType.QUInt8,
                     op_types_to_quantize=["Conv", "Add", "Relu", "Clip", "MaxPool"],
+                    # An image's usual extremes: the rarest would leave few levels for the rest.
+                    extra_options={"CalibMovingAverage": True},
                     nodes_to_exclude=sorted({*self.layers()} - {*layers}),
                     **options,
                 )
@@ -76,28 +78,40 @@ class Graph:
                     self.source, self.target, nodes_to_quantize=names, **options
                 )
 
-    def blame(self, layer: str) -> float:
-        """Give the relative error of the output when this layer alone is int8."""
-        self.write([layer])
+    def error(self) -> float:
+        """Give the relative error of the output, as the graph is now written."""
         exact, rough = (
-            np.concatenate([run(*sample)[0].ravel() for sample in self.samples[:BLAME_SAMPLES]])
+            np.concatenate([run(*sample)[0].ravel() for sample in self.samples[:ERROR_SAMPLES]])
             for run in (load_graph(self.source, 1), load_graph(self.target, 1))
         )
         return float(np.linalg.norm(rough - exact) / (np.linalg.norm(exact) + 1e-12))
 
+    def blame(self, layer: str) -> float:
+        self.write([layer])
+        return self.error()
 
-def quantise(graphs: Sequence[Graph], cost_in_points: Callable[[], float]) -> list[str]:
-    """Write the graphs, and list the layers left in float to keep the cost within bounds."""
+
+def quantise(
+    graphs: Sequence[Graph],
+    cost: Callable[[], float],
+    bound: float = MAX_COST_POINTS,
+    *,
+    blame: bool = True,
+) -> list[str]:
+    """Write the graphs, and list the layers left in float to keep the cost within the bound.
+
+    They are those most to `blame`, or else the earliest, whose errors all later ones inherit.
+    """
     layers = [(graph, layer) for graph in graphs for layer in graph.layers()]
     kept = 0
     while True:
         for graph in graphs:
             graph.write([layer for owner, layer in layers[kept:] if owner is graph])
-        if kept >= len(layers) or cost_in_points() <= MAX_COST_POINTS:
+        if kept >= len(layers) or cost() <= bound:
             return [f"{graph.target.stem}/{layer}" for graph, layer in layers[:kept]]
-        if not kept:
+        if blame and not kept:
             layers.sort(key=lambda pair: -pair[0].blame(pair[1]))
-        kept = 2 * kept or 1
+        kept = 2 * kept or (1 if blame else 3)
 
 
 @contextmanager

@@ -1,8 +1,9 @@
-"""What the user asks of training."""
+"""What the user asks of training. None leaves a choice to what suits the data."""
 
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from mvmpi.model import Sizes
 
@@ -11,15 +12,18 @@ from mvmpi.model import Sizes
 class StepOne:
     """How CNN1 is made. A checkpoint resumes only under the same settings."""
 
-    backbone: str
-    cut: str | None
-    size: int | None
-    weights: Path | None
-    from_scratch: bool
-    teacher: Path | None
-    epochs: float
-    learning_rate: float
-    seed: int
+    backbone: str | None = None
+    cut: str | None = None
+    size: int | None = None
+    grid: int | None = None
+    weights: Path | None = None
+    from_scratch: bool = False
+    teacher: Path | None = None
+    cnn1: Literal["auto", "frozen", "tuned"] = "auto"
+    epochs: float | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+    fold: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,9 @@ class Budget:
     def step_one_s(self) -> float:
         return 0.65 * 60 * self.minutes
 
-    @property
-    def features_s(self) -> float:
-        return 0.1 * 60 * self.minutes
+    def features_s(self, *, frozen: bool) -> float:
+        """With no step one to pay for, its share goes to seeing all the data."""
+        return (0.6 if frozen else 0.1) * 60 * self.minutes
 
-    @property
-    def step_two_s(self) -> float:
-        return 0.15 * 60 * self.minutes
+    def step_two_s(self, *, frozen: bool) -> float:
+        return (0.3 if frozen else 0.15) * 60 * self.minutes

@@ -1,66 +1,33 @@
 """Step one: CNN1 learns to name objects from single views, through a linear probe."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from mvmpi.data.views import Views
+from mvmpi.data.ring import POINTS
 from mvmpi.errors import UserError
-from mvmpi.model import Backbone, Model
-from mvmpi.nets.backbones import (
-    ALEXNET,
-    ALEXNET_SIZE,
-    default_cut,
-    from_file,
-    from_hub,
-    preprocessing_for,
-    untrained,
-)
-from mvmpi.nets.cnn1 import Cnn1, Probed
+from mvmpi.model import Model
+from mvmpi.nets.backbones import ALEXNET
+from mvmpi.nets.cnn1 import Probed
 from mvmpi.nets.weights import load_cnn1
 from mvmpi.training.device import DEVICE, keep_depthwise_in_float32, mixed_precision
-from mvmpi.training.examples import Examples, augment, class_weights
-from mvmpi.training.loop import Schedule, optimise
+from mvmpi.training.examples import Examples, augment, class_weights, some_views
+from mvmpi.training.features import Features
+from mvmpi.training.loop import Progress, Schedule, optimise
 from mvmpi.training.recipe import StepOne
+from mvmpi.training.team import Team
 
 BATCH = 64
+EPOCHS = 8
+TUNING_STEPS = 40, 300  # a pretrained CNN1 needs few, on images like those it knows
 SMALL_UNTIL = 0.65  # early steps use smaller images, at little over half the cost
+CHECK_IMAGES = 192
+PROBE_STEPS = 300
 Teacher = Callable[[Tensor], Tensor]
-
-
-def starting_point(recipe: StepOne, views: Views, classes: int) -> tuple[Probed, Backbone]:
-    """Build CNN1 with the weights that the recipe starts from."""
-    torch.manual_seed(recipe.seed)
-    if recipe.weights and recipe.weights.is_dir():
-        model = Model.load(recipe.weights)
-        cnn1, backbone = load_cnn1(model).cnn1, model.backbone
-        if not recipe.cut:
-            return Probed(cnn1, backbone.maps, classes), backbone
-        # Layers past the model's own cut start from the hub's weights.
-        recut = replace(recipe, backbone=backbone.name, size=cnn1.preprocessing.size, weights=None)
-        probed, backbone = starting_point(recut, views, classes)
-        probed.cnn1.load_state_dict(cnn1.state_dict(), strict=False)
-        return probed, backbone
-    if recipe.weights:
-        network = from_file(recipe.backbone, recipe.weights)
-    else:
-        network = (untrained if recipe.from_scratch else from_hub)(recipe.backbone)
-    size = recipe.size or (ALEXNET_SIZE if recipe.backbone == ALEXNET else views.size)
-    cut = recipe.cut or default_cut(network, size)
-    cnn1 = Cnn1(network, cut, preprocessing_for(network, size)).eval()
-    try:
-        _, maps, elements = cnn1(torch.zeros(1, size, size, 3, dtype=torch.uint8)).shape
-    except (AssertionError, IndexError, RuntimeError) as error:
-        raise UserError(
-            f"{recipe.backbone} cut at {cut} gives no feature maps for {size} pixels ({error}). "
-            "Give another --cut or --size."
-        ) from error
-    return Probed(cnn1, maps, classes), Backbone(recipe.backbone, cut, maps, elements)
 
 
 def load_teacher(folder: Path, classes: list[str]) -> Teacher:
@@ -79,37 +46,63 @@ def load_teacher(folder: Path, classes: list[str]) -> Teacher:
     return teach
 
 
+def schedule_for(recipe: StepOne, model: Model, learn: Examples, seconds: float, team: Team) -> Schedule:
+    nudging = model.rendering["style"] != POINTS and not recipe.from_scratch and not recipe.teacher
+    images = learn.views.present[learn.objects].sum()
+    steps = (EPOCHS if recipe.epochs is None else recipe.epochs) * images / BATCH
+    if nudging and recipe.epochs is None:
+        steps = np.clip(steps, *TUNING_STEPS)
+    rate = recipe.learning_rate or (3e-4 if nudging or model.backbone.name == ALEXNET else 2e-3)
+    return Schedule(max(1, round(steps / team.size)), seconds, rate, recipe.seed, team)
+
+
 def train_cnn1(
     network: Probed,
-    examples: Examples,
+    learn: Examples,
+    choose: Examples,
     teacher: Teacher | None,
-    recipe: StepOne,
-    seconds: float,
+    schedule: Schedule,
     checkpoint: Path,
-) -> dict[str, float]:
-    """Train in place, and say how much training there was."""
+) -> Progress:
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     keep_depthwise_in_float32(network)
-    chances = class_weights(examples.labels, evenness=0.5)
-    views, size = examples.views.count, examples.preprocessing.size
+    shared = schedule.team.averaging(network)
+    chances = class_weights(learn.labels, evenness=0.5)
+    size, smooth = learn.preprocessing.size, learn.views.rendering["style"] != POINTS
     small = size * 3 // 4 if size >= 64 else size
+    unseen, truths = map(torch.from_numpy, choose.sample(CHECK_IMAGES, schedule.seed))
 
     def loss_of_batch(random: np.random.Generator, done: float) -> Tensor:
-        chosen = random.choice(len(examples), BATCH, p=chances)
-        images = torch.from_numpy(examples.images(chosen, random.integers(views, size=BATCH)))
-        images = augment(images.to(DEVICE), random, small if done < SMALL_UNTIL else size)
-        targets = torch.from_numpy(examples.labels[chosen]).to(DEVICE)
+        chosen = random.choice(len(learn), BATCH, p=chances)
+        images = torch.from_numpy(learn.one_view_each(chosen, random)).to(DEVICE)
+        images = augment(images, random, small if done < SMALL_UNTIL else size, smooth=smooth)
+        targets = torch.from_numpy(learn.labels[chosen]).to(DEVICE)
         with mixed_precision():
-            logits = network(images).float()
+            logits = shared(images).float()
             if teacher:
                 truth = functional.one_hot(targets, logits.shape[1])
                 targets = 0.25 * truth + 0.75 * teacher(images).float()
         return functional.cross_entropy(logits, targets, label_smoothing=0.0 if teacher else 0.1)
 
-    steps = max(1, round(recipe.epochs * len(examples) * views / BATCH))
-    schedule = Schedule(steps, seconds, recipe.learning_rate, recipe.seed)
-    steps, spent = optimise("Step one, CNN1", network, loss_of_batch, schedule, checkpoint)
+    def check() -> float:
+        labels = torch.cat([network(batch.to(DEVICE)).argmax(dim=1) for batch in unseen.split(32)])
+        return float((labels.cpu() == truths).float().mean())
+
+    progress = optimise("Step one, CNN1", network, loss_of_batch, schedule, checkpoint, check)
     network.cpu()
     for layer in network.modules():
         vars(layer).pop("forward", None)
-    return {"images": steps * BATCH, "minutes": round(spent / 60, 1)}
+    return progress
+
+
+def train_probe(probe: nn.Module, features: Features, seed: int) -> None:
+    """Fit only the linear classifier, to a CNN1 that stays as it is."""
+    chances = class_weights(features.labels, evenness=0.5)
+
+    def loss_of_batch(random: np.random.Generator, _: float) -> Tensor:
+        chosen = random.choice(len(features), 2 * BATCH, p=chances)
+        views = some_views(features.present[chosen], 1, random)[:, 0]
+        means = torch.from_numpy(features.values[chosen, views]).float().mean(dim=2)
+        return functional.cross_entropy(probe(means), torch.from_numpy(features.labels[chosen]))
+
+    optimise("CNN1's probe", probe, loss_of_batch, Schedule(PROBE_STEPS, np.inf, 1e-2, seed), None)

@@ -1,115 +1,201 @@
-"""From a views file to a model folder."""
+"""From views to a model folder."""
 
 import hashlib
 import shutil
+import tempfile
+from copy import deepcopy
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from mvmpi.console import note
+from mvmpi.data.ring import POINTS
 from mvmpi.data.views import Views
 from mvmpi.errors import UserError
 from mvmpi.files import sha256
-from mvmpi.model import Model, SchemeEntry, scheme_name
+from mvmpi.model import Model, scheme_name
 from mvmpi.nets.cnn1 import Probed
 from mvmpi.nets.scheme import Layout, Scheme
 from mvmpi.nets.schemes import SCHEMES, find_scheme
 from mvmpi.nets.weights import load_cnn1, save_weights
-from mvmpi.node.role import Choices
-from mvmpi.node.wire import EXACT
-from mvmpi.training.device import keep_freed_memory
-from mvmpi.training.examples import Examples, set_aside
-from mvmpi.training.export import export, export_scheme, stage_inputs
-from mvmpi.training.features import deployed_maps, float_maps
-from mvmpi.training.quantise import Graph, quantise
+from mvmpi.parallel import keep_freed_memory
+from mvmpi.results.metrics import wilson_interval
+from mvmpi.training import step_one
+from mvmpi.training.curves import draw_curves
+from mvmpi.training.deploy import deploy_cnn1, deploy_scheme, settle_options
+from mvmpi.training.examples import choose_test_split, set_aside
+from mvmpi.training.export import export_cnn1
+from mvmpi.training.features import Features, features_of
+from mvmpi.training.loop import History
 from mvmpi.training.recipe import Budget, StepOne, StepTwo
-from mvmpi.training.step_one import load_teacher, starting_point, train_cnn1
+from mvmpi.training.start import starting_point
 from mvmpi.training.step_two import train_scheme
-from mvmpi.training.validation import Validation, probe_points
+from mvmpi.training.team import Team
+from mvmpi.training.validation import Validation, probe_hits
 from mvmpi.training.workspace import Workspace
 
-CALIBRATION_IMAGES = 256
+ENOUGH = 0.9  # a frozen CNN1 is tuned when validation shows it to be below this accuracy
 
 
-def train(
-    data: Path, workspace: Workspace, one: StepOne | Path, two: StepTwo, budget: Budget
-) -> Model:
-    """Train both steps; or, when `one` is a model, add schemes on its CNN1."""
-    views = Views(data)
-    keep_freed_memory()
-    if isinstance(one, Path):
-        base = Model.load(one)
-        base.check_rendering(views)
-        network, model = load_cnn1(base), replace(base, folder=workspace.draft)
-    else:
-        network, backbone = starting_point(one, views, len(views.classes))
-        recipe = {"seed": one.seed, "split_seed": _split_seed(one), "data": views.digest}
-        fit = network.cnn1.preprocessing
-        model = Model(workspace.draft, views.classes, fit, views.rendering, backbone, recipe)
-    kinds = _schemes_to_train(two.schemes, model)
-    seed = model.training["seed"]
-    learn, choose = set_aside(
-        views, model.classes, model.preprocessing, model.training["split_seed"]
-    )
-    note(
-        f"{len(learn):,} objects to learn from and {len(choose):,} to validate on, "
-        f"{views.count} views each. CNN1: {model.backbone.name} up to {model.backbone.cut}, "
-        f"{model.backbone.maps} maps of {model.backbone.elements}."
-    )
+class Training:
+    """Makes CNN1, or takes it from the model `start`; then trains schemes on it."""
 
-    if isinstance(one, Path):
-        workspace.open({"data": views.digest, "base": base.digest})
+    def __init__(
+        self,
+        views: Views,
+        workspace: Workspace,
+        start: StepOne | Path,
+        two: StepTwo,
+        budget: Budget,
+        *,
+        any_views: bool = False,
+    ) -> None:
+        keep_freed_memory()
+        self._workspace, self._start, self._two, self._budget = workspace, start, two, budget
+        if isinstance(start, Path):
+            base = Model.load(start)
+            base.adopt(views, any_views=any_views)
+            self._network, self.model = load_cnn1(base), replace(base, folder=workspace.draft)
+        else:
+            self._network, self.model = _new_model(views, start, workspace.draft)
+        model, backbone = self.model, self.model.backbone
+        self._kinds = _schemes_to_train(two.schemes, model)
+        self._seed: int = model.training["seed"]
+        learn, self._choose = set_aside(
+            views, model.classes, model.preprocessing, model.training["split_seed"]
+        )
+        self._learn = learn.shuffled(self._seed)  # so that a time limit leaves a fair sample
+        self._histories: dict[str, History] = {}
+        self._features: Features | None = None
+        note(
+            f"{len(learn):,} objects to learn from, {len(self._choose):,} to validate on and "
+            f"{np.sum(views.splits == 'test'):,} to test. CNN1: {backbone.name} up to {backbone.cut}, "
+            f"{model.preprocessing.size} pixels, {backbone.maps} maps of {backbone.elements}."
+        )
+
+    def run(self, team: Team) -> Model:
+        if isinstance(self._start, Path):
+            validation = self._copy_cnn1(Model.load(self._start))
+        else:
+            validation = self._make_cnn1(self._start, team)
+        own = [name for name, kind in self._kinds.items() if not kind.runs_on]
+        model, two, frozen = self.model, self._two, "CNN1" not in self._histories
+        for name, kind in self._kinds.items():
+            if kind.runs_on:
+                model.schemes[name] = replace(model.schemes[kind.runs_on], protocol=kind.protocol)
+            else:
+                features = self._features or self._compute_features()
+                torch.manual_seed(self._seed)
+                scheme = kind(Layout(model.backbone, len(model.classes), two.sizes))
+                seconds = self._budget.step_two_s(frozen=frozen) / len(own)
+                self._histories[name] = train_scheme(
+                    name, scheme, features, two, self._seed, seconds, self._checkpoint_of(name)
+                ).history
+                deploy_scheme(name, scheme, two.sizes, validation, self._workspace.folder)
+            settle_options(name, validation)
+        names = dict.fromkeys([*SCHEMES, *model.schemes])
+        model.schemes = {name: model.schemes[name] for name in names if name in model.schemes}
+        model.save()
+        if self._histories:
+            draw_curves(self._histories, model.folder)
+        return self._workspace.publish()
+
+    def assist(self, team: Team) -> None:
+        """Take a share of step one, and leave the rest to the team's first process."""
+        assert isinstance(self._start, StepOne)
+        with tempfile.TemporaryDirectory() as folder:
+            self._tune(self._start, team, Path(folder))
+
+    def _copy_cnn1(self, base: Model) -> Validation:
+        model, workspace = self.model, self._workspace
+        workspace.open({"data": self._learn.views.digest, "base": base.digest})
         for name in base.files:
             shutil.copyfile(base.file(name), workspace.draft / name)
-        exact_maps = float_maps(network.cnn1, choose)
-        maps = deployed_maps(model.file("cnn1.onnx"), model.backbone, choose)
-        validation = Validation(model, choose.labels, exact_maps, maps)
-    else:
-        teacher = load_teacher(one.teacher, model.classes) if one.teacher else None
-        workspace.open({"data": views.digest, **asdict(one)})
-        checkpoint = workspace.folder / "cnn1.safetensors"
-        model.training |= train_cnn1(network, learn, teacher, one, budget.step_one_s, checkpoint)
-        validation = _deploy_cnn1(network, model, learn, choose, workspace)
+        graphs = export_cnn1(self._network.cnn1, workspace.folder), model.file("cnn1.onnx")
+        exact, deployed = (features_of(each, model, self._choose, np.float32) for each in graphs)
+        return Validation(model, exact, deployed)
 
-    if own := [name for name, kind in kinds.items() if not kind.runs_on]:
-        learn = learn.shuffled(seed)  # so that a time limit leaves a fair sample
-        maps = deployed_maps(
-            model.folder / "cnn1.onnx",
-            model.backbone,
-            learn,
-            cache=workspace.folder / "maps",
-            seconds=budget.features_s,
+    def _make_cnn1(self, recipe: StepOne, team: Team) -> Validation:
+        self._workspace.open({"data": self._learn.views.digest, **asdict(recipe)})
+        taught = recipe.from_scratch or recipe.teacher or recipe.epochs is not None
+        must_tune = taught or team.size > 1 or self.model.rendering["style"] == POINTS
+        if recipe.cnn1 == "tuned" or (recipe.cnn1 == "auto" and must_tune):
+            self._tune(recipe, team, self._workspace.folder)
+            return self._deploy(frozen=False)[0]
+
+        validation, frozen = self._deploy(frozen=True)
+        if recipe.cnn1 == "frozen" or wilson_interval(frozen)[1] >= ENOUGH:
+            note("CNN1 stays frozen, as it was pretrained.")
+            return validation
+        note(f"Frozen, CNN1 names only {frozen.mean():.0%} of the validation objects, so it is tuned.")
+        untuned = deepcopy(self._network)
+        self._tune(recipe, team, self._workspace.folder)
+        validation, tuned = self._deploy(frozen=False)
+        if tuned.mean() >= frozen.mean():
+            return validation
+        note(f"Tuned, it names {tuned.mean():.0%}, so it stays frozen after all.")
+        self._network = untuned
+        del self._histories["CNN1"]
+        return self._deploy(frozen=True)[0]
+
+    def _tune(self, recipe: StepOne, team: Team, folder: Path) -> None:
+        model, checkpoint = self.model, folder / "cnn1.safetensors"
+        teacher = step_one.load_teacher(recipe.teacher, model.classes) if recipe.teacher else None
+        schedule = step_one.schedule_for(recipe, model, self._learn, self._budget.step_one_s, team)
+        paths = {"weights": bool(recipe.weights), "teacher": bool(recipe.teacher)}
+        with team.gathered({"data": self._learn.views.digest, **asdict(recipe), **paths}, checkpoint):
+            progress = step_one.train_cnn1(
+                self._network, self._learn, self._choose, teacher, schedule, checkpoint
+            )
+        self._histories["CNN1"] = progress.history
+        images = progress.steps * step_one.BATCH * team.size
+        model.training |= {"images": images, "minutes": round(progress.seconds / 60, 1)}
+
+    def _deploy(self, *, frozen: bool) -> tuple[Validation, np.ndarray]:
+        """Also say which validation objects CNN1's own probe names."""
+        model, network, self._features = self.model, self._network, None
+        validation = deploy_cnn1(
+            network, model, self._learn, self._choose, self._workspace.folder, frozen=frozen
         )
-    for name, kind in kinds.items():
-        if kind.runs_on:
-            model.schemes[name] = replace(model.schemes[kind.runs_on], protocol=kind.protocol)
-        else:
-            torch.manual_seed(seed)
-            scheme = kind(Layout(model.backbone, len(model.classes), two.sizes))
-            checkpoint = workspace.folder / f"{name}-{_made_from(name, two, model)}.safetensors"
-            labels, seconds = learn.labels[: len(maps)], budget.step_two_s / len(own)
-            train_scheme(name, scheme, maps, labels, two, seed, seconds, checkpoint)
-            _deploy_scheme(name, scheme, two, validation, workspace)
-        _settle_options(name, validation)
-    model.schemes = {n: model.schemes[n] for n in [*SCHEMES, *model.schemes] if n in model.schemes}
-    model.save()
-    return workspace.publish()
+        if frozen:
+            step_one.train_probe(network.probe, self._compute_features(), self._seed)
+            save_weights(network, model.folder / "cnn1.safetensors")
+            model.training |= {"images": 0, "minutes": 0.0}
+        one_view, all_views = probe_hits(network.probe, validation.deployed)
+        model.training["validation"]["one_view"] = float(one_view.mean())
+        return validation, all_views
+
+    def _compute_features(self) -> Features:
+        seconds = self._budget.features_s(frozen="CNN1" not in self._histories)
+        graph = self.model.folder / "cnn1.onnx"
+        self._features = features_of(graph, self.model, self._learn, np.float16, seconds)
+        return self._features
+
+    def _checkpoint_of(self, name: str) -> Path:
+        """Name it by all that it depends on, so that a stale one is never resumed."""
+        sources = [Path(each) for each in self._two.schemes if each != name == scheme_name(each)]
+        files = [sha256(path) for path in (self.model.folder / "cnn1.safetensors", *sources)]
+        made_from = hashlib.sha256(repr([replace(self._two, schemes=[]), files]).encode())
+        return self._workspace.folder / f"{name}-{made_from.hexdigest()[:16]}.safetensors"
 
 
-def _split_seed(one: StepOne) -> int:
-    """Set aside what a starting model or teacher did, or validation would be on what it learned."""
-    models = [folder for folder in (one.weights, one.teacher) if folder and folder.is_dir()]
-    return Model.load(models[0]).training["split_seed"] if models else one.seed
-
-
-def _made_from(name: str, two: StepTwo, model: Model) -> str:
-    """Hash all that a scheme's checkpoint depends on, so that a stale one is never resumed."""
-    sources = [Path(each) for each in two.schemes if each != name == scheme_name(each)]
-    files = [sha256(path) for path in (model.folder / "cnn1.safetensors", *sources)]
-    return hashlib.sha256(repr([replace(two, schemes=[]), files]).encode()).hexdigest()[:16]
+def _new_model(views: Views, recipe: StepOne, folder: Path) -> tuple[Probed, Model]:
+    """Set aside what a starting model or teacher did, or it would be judged on what it learned."""
+    folders = [each for each in (recipe.weights, recipe.teacher) if each and each.is_dir()]
+    earlier = Model.load(folders[0]).training if folders else {}
+    seed = earlier.get("split_seed", recipe.seed)
+    if views.unsplit and not recipe.fold:
+        views.hold_out(earlier.get("test_objects", ()))
+    held = choose_test_split(views, seed, recipe.fold)
+    views.hold_out(held)
+    training = {"seed": recipe.seed, "split_seed": seed, "data": views.digest}
+    if held := held or earlier.get("test_objects"):
+        training["test_objects"] = held
+    network, backbone = starting_point(recipe, views.rendering, len(views.classes))
+    fit = network.cnn1.preprocessing
+    return network, Model(folder, views.classes, fit, views.rendering, backbone, training)
 
 
 def _schemes_to_train(asked: list[str], model: Model) -> dict[str, type[Scheme]]:
@@ -127,86 +213,3 @@ def _schemes_to_train(asked: list[str], model: Model) -> dict[str, type[Scheme]]
         if entry.network in kinds and name in SCHEMES:
             kinds.setdefault(name, SCHEMES[name])
     return dict(sorted(kinds.items(), key=lambda pair: bool(pair[1].runs_on)))
-
-
-def _deploy_cnn1(
-    network: Probed, model: Model, learn: Examples, choose: Examples, workspace: Workspace
-) -> Validation:
-    note("Exporting CNN1, and checking int8 against float32.")
-    save_weights(network, model.folder / "cnn1.safetensors")
-    random = np.random.default_rng(model.training["seed"])
-    chosen = random.integers([len(learn), learn.views.count], size=(CALIBRATION_IMAGES, 2))
-    images = learn.images(*chosen.T)
-    graph = Graph(
-        workspace.folder / "cnn1.onnx",
-        model.folder / "cnn1.onnx",
-        [(image[None],) for image in images],
-        fixed_ranges=True,
-    )
-    exact_maps = float_maps(network.cnn1, choose)
-    export(network.cnn1, "forward", (torch.from_numpy(images[:1]),), graph.source)
-    points = partial(probe_points, network.probe, labels=choose.labels)
-    exact, maps = points(exact_maps), exact_maps
-
-    def cost() -> float:
-        nonlocal maps
-        maps = deployed_maps(graph.target, model.backbone, choose)
-        return max(np.subtract(exact, points(maps)))
-
-    kept = quantise([graph], cost)
-    if len(kept) == len(graph.layers()):
-        maps = exact_maps
-    model.training["validation"] = {
-        "one_view_float32": exact[0] / 100,
-        "one_view": points(maps)[0] / 100,
-        "float_layers": kept,
-    }
-    return Validation(model, choose.labels, exact_maps, maps)
-
-
-def _deploy_scheme(
-    name: str, scheme: Scheme, two: StepTwo, validation: Validation, workspace: Workspace
-) -> None:
-    model = validation.model
-    save_weights(scheme, model.folder / f"{name}.safetensors")
-    objects = torch.from_numpy(validation.maps[:16]).split(1)
-    samples = [stage_inputs(scheme, views) for views in objects]
-    graphs = [
-        Graph(
-            path,
-            model.folder / path.name,
-            [[each.numpy() for each in sample[stage]] for sample in samples],
-            fixed_ranges=False,
-        )
-        for stage, path in export_scheme(scheme, objects[0], workspace.folder, name).items()
-    ]
-    summary, descriptor = scheme.summarise(objects[0][:, 0]), scheme(objects[0])[1]
-    lengths = (
-        summary.shape[1],
-        scheme.summary_bits,
-        0 if descriptor is None else descriptor.shape[1],
-    )
-    model.schemes[name] = entry = SchemeEntry(scheme.protocol, name, two.sizes, *lengths)
-    exact = validation.float_points(scheme)
-
-    def cost() -> float:
-        return exact - validation.points(validation.trial(Choices(name)).run(validation.maps))
-
-    entry.validation = {"accuracy_float32": exact / 100, "float_layers": quantise(graphs, cost)}
-    for graph in graphs:
-        graph.source.unlink()
-
-
-def _settle_options(name: str, validation: Validation) -> None:
-    """Choose the scheme's default wire format and thresholds, and note how it then does."""
-    entry = validation.model.schemes[name]
-    if entry.protocol == "poll":
-        entry.thresholds = validation.thresholds(name)
-    choices = Choices(name, wire=EXACT)
-    outcome = validation.trial(choices).run(validation.maps)
-    if not entry.summary_bits and entry.protocol != "poll":
-        entry.wire, outcome = validation.smallest_wire(name, outcome)
-    figures = outcome.figures(validation.labels, validation.model.classes)
-    del figures["classes"]
-    entry.validation = entry.validation | figures
-    note(f"{name}: {figures['accuracy']:.2%} on validation.")

@@ -1,7 +1,5 @@
 """What is chosen on the validation objects: wire formats and the cascade's thresholds."""
 
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +12,14 @@ from mvmpi.model import Model
 from mvmpi.nets.scheme import Scheme
 from mvmpi.node.engines import OnnxEngine
 from mvmpi.node.protocols import poll_stages
-from mvmpi.node.role import Choices
+from mvmpi.node.role import NO_ANSWER, Choices
 from mvmpi.node.wire import EXACT
+from mvmpi.training.features import Features
 
 MAX_WIRE_COST_POINTS = 0.2
 # Formats in one group carry the same values, so they cost the same accuracy.
 WIRES_BY_PRECISION = (["f16"], ["u8", "u8z"], ["u4", "u4z"])
-SIZE_SAMPLE = 50
+FEW = 32
 THRESHOLDS = 40
 ROOTS = 6
 
@@ -28,37 +27,33 @@ ROOTS = 6
 @dataclass(frozen=True)
 class Validation:
     model: Model
-    labels: np.ndarray
-    exact_maps: np.ndarray  # from CNN1 in float32
-    maps: np.ndarray  # from CNN1 as deployed
+    exact: Features  # from CNN1 in float32
+    deployed: Features
 
-    def trial(self, choices: Choices) -> Trial:
-        self.model.save()
-        engine = OnnxEngine(self.model, threads=len(os.sched_getaffinity(0)))
-        return Trial(self.model, engine, choices, self.maps.shape[1])
+    def few(self) -> Features:
+        return Features(*(each[:FEW] for each in vars(self.deployed).values()))
 
-    @property
-    def _one_object(self) -> float:
-        """The least loss, in points, that these objects can show."""
-        return 100 / len(self.labels)
+    def run(self, choices: Choices, features: Features | None = None) -> Outcome:
+        return self._trial(choices).run(features or self.deployed)
 
     def points(self, outcome: Outcome) -> float:
-        return 100 * float(outcome.right(self.labels).mean())
+        return 100 * float(outcome.right(self.deployed.labels).mean())
 
     @torch.no_grad()
     def float_points(self, scheme: Scheme) -> float:
-        batches = torch.from_numpy(self.exact_maps).split(64)
-        labels = torch.cat([scheme(batch)[0].argmax(dim=1) for batch in batches])
-        return 100 * float(np.mean(labels.numpy() == self.labels))
+        logits = (scheme(torch.from_numpy(views))[0] for views in self.exact.whole_objects())
+        return 100 * float(np.mean([int(each.argmax()) for each in logits] == self.exact.labels))
 
     def smallest_wire(self, name: str, exact: Outcome) -> tuple[str, Outcome]:
         """Lower the precision until it costs too much, and take the smallest format met."""
+        if not any(exact.payload_bytes):
+            return "u8", exact  # with one view nothing travels, so nothing can be measured
         affordable = {EXACT: exact}
         # Four bits do change answers, so they need enough objects to show a loss that small.
         resolves = self._one_object < MAX_WIRE_COST_POINTS
         for group in WIRES_BY_PRECISION[: None if resolves else -1]:
             wire = min(group, key=lambda each: self._sample_bytes(name, each))
-            outcome = self.trial(Choices(name, wire=wire)).run(self.maps)
+            outcome = self.run(Choices(name, wire=wire))
             if self.points(exact) - self.points(outcome) >= MAX_WIRE_COST_POINTS:
                 break
             affordable[wire] = outcome
@@ -66,25 +61,38 @@ class Validation:
 
     def thresholds(self, name: str) -> list[dict[str, float]]:
         """For each confidence at which p might stop, give the points lost and the views used."""
-        size = self.maps.shape[1]
-        role = self.trial(Choices(name)).roles[0]
-        summaries = np.array([[role.summarise(view) for view in maps] for maps in self.maps])
-        # Any rank may be p, and trying several makes the estimate steadier.
-        answers, truths, views = [], [], []
-        for root in evenly_spaced(min(ROOTS, size), size):
-            asked = [[root]]
-            for stage in poll_stages(root, size):
-                asked.append(asked[-1] + stage)
-            for maps, rows, label in zip(self.maps, summaries, self.labels, strict=True):
-                answers.append([role.cnn2(maps[root], rows[ranks], ranks) for ranks in asked])
+        role = self._trial(Choices(name)).roles[0]
+        if role.size == 1:
+            return []  # what more views are worth is unknown, so p will ask for them all
+        answers, truths = [], []
+        for maps, label in zip(self.deployed, self.deployed.labels, strict=True):
+            rows = {v: role.summarise(each) for v, each in enumerate(maps) if each is not None}
+            # Any rank may be p, and trying several makes the estimate steadier.
+            for root in evenly_spaced(min(ROOTS, role.size), role.size):
+                heard, staged = [], []
+                for stage in [[root], *poll_stages(root, role.size)]:
+                    heard = [*heard, *(view for view in stage if view in rows)]
+                    context = np.array([rows[view] for view in heard])
+                    staged.append(role.cnn2(maps[root], context, heard) if heard else NO_ANSWER)
+                answers.append(staged)
                 truths.append(label)
-                views.append([len(ranks) for ranks in asked])
         confidences = np.array([[each.confidence for each in row] for row in answers])
         right = np.array([[each.label for each in row] for row in answers]) == np.c_[truths]
-        return _stopping_curve(confidences, right, np.array(views), self._one_object)
+        views = np.array([[len(each.ranks) for each in row] for row in answers])
+        return _stopping_curve(confidences, right, views, self._one_object)
+
+    @property
+    def _one_object(self) -> float:
+        """The least loss, in points, that these objects can show."""
+        return 100 / len(self.deployed)
+
+    def _trial(self, choices: Choices) -> Trial:
+        self.model.save()
+        engine = OnnxEngine(self.model, threads=1)
+        return Trial(self.model, engine, choices, self.deployed.present.shape[1])
 
     def _sample_bytes(self, name: str, wire: str) -> int:
-        return sum(self.trial(Choices(name, wire=wire)).run(self.maps[:SIZE_SAMPLE]).payload_bytes)
+        return sum(self.run(Choices(name, wire=wire), self.few()).payload_bytes)
 
 
 def _stopping_curve(
@@ -104,11 +112,11 @@ def _stopping_curve(
 
 
 @torch.no_grad()
-def probe_points(probe: nn.Module, maps: np.ndarray, labels: np.ndarray) -> Sequence[float]:
-    """Give CNN1's own accuracy from one view, and from the mean of all views' logits."""
-    logits = probe(torch.from_numpy(maps).mean(dim=3)).numpy()
-    one, mean = (
-        logits.argmax(axis=2) == labels[:, None],
-        logits.mean(axis=1).argmax(axis=1) == labels,
-    )
-    return 100 * float(one.mean()), 100 * float(mean.mean())
+def probe_hits(probe: nn.Module, features: Features) -> tuple[np.ndarray, np.ndarray]:
+    """Say where CNN1's own probe is right: for each view, and for each object's mean logits."""
+    each_view, each_object = [], []
+    for views, label in zip(features.whole_objects(), features.labels, strict=True):
+        logits = probe(torch.from_numpy(views[0]).mean(dim=2)).numpy()
+        each_view.append(logits.argmax(axis=1) == label)
+        each_object.append(logits.mean(axis=0).argmax() == label)
+    return np.concatenate(each_view), np.array(each_object)

@@ -58,9 +58,13 @@ class Workspace:
     def publish(self) -> Model:
         """Put the finished model in place, with any files of the user's that were in the old."""
         if (self.out / "model.json").exists():
-            ignore = shutil.ignore_patterns("model.json", *self._old_files)
+            new = (path.name for path in self.draft.iterdir())
+            ignore = shutil.ignore_patterns(*new, *self._old_files)
             shutil.copytree(self.out, self.draft, ignore=ignore, dirs_exist_ok=True)
         with whole(self.out) as draft:
             self.draft.rename(draft)
-        shutil.rmtree(self.folder)
+        self.discard()
         return Model.load(self.out)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)

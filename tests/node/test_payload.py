@@ -6,7 +6,7 @@ import pytest
 from benchmarks.judge import Judge
 from mvmpi import bundled, cli
 from mvmpi.bundled.shapes import generate
-from mvmpi.data.render import Rendering
+from mvmpi.data.ring import Rendering
 from mvmpi.data.render_all import render_all
 from mvmpi.results.record import Record
 from mvmpi.results.tables import Work

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mvmpi.nets.cnn2 import Head, MapSums
+from mvmpi.nets.cnn2 import Head, front_for
 from mvmpi.nets.scheme import Layout, Scheme, answer_loss, classification_loss
 
 BITS = 4
@@ -16,14 +16,19 @@ class Code(Scheme):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         hidden, digits = layout.sizes.hidden, layout.sizes.code_bytes * 8 // BITS
+        front, width = front_for(layout)
         self.encoder = nn.Sequential(
-            MapSums(layout),
+            front,
             nn.Dropout(0.1),
-            nn.Linear(layout.backbone.maps, hidden),
+            nn.Linear(width, hidden),
             nn.ReLU(),
             nn.Linear(hidden, digits),
             nn.Tanh(),
         )
+        if layout.backbone.grid:
+            # So many inputs would drive the digits to their ends, where they stop learning.
+            self.encoder.insert(-1, nn.BatchNorm1d(digits))
+            self.effort = 2
         self.expand = nn.Sequential(nn.Linear(digits, hidden), nn.ReLU())
         self.head = Head(2 * hidden, [hidden], layout.classes)
 

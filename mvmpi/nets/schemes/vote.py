@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from mvmpi.nets.cnn2 import Head, MapSums
+from mvmpi.nets.cnn2 import Head, front_for
 from mvmpi.nets.scheme import Layout, Scheme, classification_loss
 
 NUDGE = 2e-6  # settles a tie in float32, and leaves the shares right to five places
@@ -13,8 +13,8 @@ class Vote(Scheme):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.summary_bits = 8 if layout.classes <= 256 else 16
-        self.front = MapSums(layout)
-        self.head = Head(layout.backbone.maps, [layout.sizes.hidden], layout.classes)
+        self.front, width = front_for(layout)
+        self.head = Head(width, [layout.sizes.hidden], layout.classes)
 
     def own_logits(self, maps: Tensor) -> Tensor:
         return self.head(self.front(maps))[0]

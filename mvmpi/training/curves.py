@@ -1,0 +1,25 @@
+"""A picture of how training went: each stage's loss, and step one's validation accuracy."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from mvmpi.training.loop import History
+
+CURVES = "curves.png"
+
+
+def draw_curves(histories: dict[str, History], folder: Path) -> None:
+    tuned = histories.get("CNN1")
+    figure = Figure(figsize=(11 if tuned else 6, 4), layout="constrained")
+    losses = figure.add_subplot(1, 2 if tuned else 1, 1)
+    for name, history in histories.items():
+        losses.plot(*zip(*((100 * done, loss) for done, loss, _ in history), strict=True), label=name)
+    losses.set(xlabel="Share of its training, %", ylabel="Training loss", ylim=(0, None))
+    losses.legend(ncols=2)
+    if tuned:
+        checks = [(100 * done, 100 * right) for done, _, right in tuned if right >= 0]
+        accuracy = figure.add_subplot(1, 2, 2)
+        accuracy.plot(*zip(*checks, strict=True), marker="o")
+        accuracy.set(xlabel="Share of step one, %", ylabel="Validation accuracy from one view, %")
+    figure.savefig(folder / CURVES, dpi=90, metadata={"Software": None})
