@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchmarks import accuracy, own_data, timing
+from benchmarks import accuracy, faults, interfaces, own_data, timing
 from benchmarks.bench import Bench
 from benchmarks.case import Case
 from benchmarks.stored import Row
@@ -34,10 +34,13 @@ SUITES: dict[str, Callable[[Bench, Work], list[Row]]] = {
         *(timing.throughput, timing.node, timing.quick),
         *(accuracy.accuracy, accuracy.paper, accuracy.hidden, accuracy.larger),
         *(own_data.caltech, own_data.eth80, own_data.inputs, own_data.mobilenets),
+        *(faults.faults, faults.restarts, faults.soak),
+        *(interfaces.interfaces, interfaces.root_cost),
     )
 }
-SHOWN = """name ranks rate ranks_per_core median_ms estimate_ms frames_per_s payload_bytes air_bytes
-    view_ms peak_mb core_share accuracy seconds"""
+SHOWN = """name input first_s root_ms ranks rate ranks_per_core median_ms estimate_ms
+    frames_per_s payload_bytes air_bytes view_ms peak_mb core_share accuracy seconds fault answered
+    of_wanted_views p99_ms wrong host_lost_s p_lost_s growth"""
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -79,7 +82,14 @@ def sweep(args: argparse.Namespace) -> list[Row]:
 
 def bench_for(args: argparse.Namespace, ranks: int, rate: str) -> Bench:
     return Bench(
-        args.views.resolve(), args.rounds, args.seconds, args.slowdown, ranks, rate, args.hostfile, args.watts
+        args.views.resolve(),
+        args.rounds,
+        args.seconds,
+        args.slowdown,
+        ranks,
+        rate,
+        args.hostfile,
+        args.watts,
     )
 
 

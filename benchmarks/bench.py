@@ -75,7 +75,10 @@ class Bench:
     def _row(self, case: Case, turns: list[Row]) -> Row:
         backbone = Model.load(Path(case.model)).backbone.name
         row: Row = asdict(case) | {"model": backbone, "place": self.place, "ranks": self.ranks}
-        row |= {"rate": self.rate, "ranks_per_core": None if self.hostfile else self.ranks / cores()}
+        row |= {
+            "rate": self.rate,
+            "ranks_per_core": None if self.hostfile else self.ranks / cores(),
+        }
         self._check(case, turns)
         for name, value in turns[0].items():
             if isinstance(value, int | float):

@@ -30,7 +30,9 @@ class Done:
 def timed(*words: object) -> Done:
     command = [str(word) for word in words]
     energy, used, start = _energy(), _cpu_s(), time.monotonic()
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    ) as process:
         assert process.stdout is not None
         lines, first = [process.stdout.readline()], time.monotonic() - start
         lines += process.stdout
@@ -50,7 +52,10 @@ def _energy(root: Path = Path("/sys/class/powercap")) -> dict[Path, tuple[int, i
     """Read each processor package's microjoules, and where its counter wraps."""
     try:
         return {
-            zone: (int((zone / "energy_uj").read_text()), int((zone / "max_energy_range_uj").read_text()))
+            zone: (
+                int((zone / "energy_uj").read_text()),
+                int((zone / "max_energy_range_uj").read_text()),
+            )
             for zone in root.glob("intel-rapl:?")
             if (zone / "name").read_text().startswith("package")
         }

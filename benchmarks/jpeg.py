@@ -43,7 +43,9 @@ def send_jpeg(role: Role, read: Read) -> Exchange:
     pictures = {rank: np.empty(image.size, np.uint8) for rank in sorted(messages)}
     role.decode(JPEG, messages, pictures)
     maps += [role.cnn1(picture.reshape(image.shape)) for picture in pictures.values()]
-    return role.cnn2(maps[0], np.stack([role.summarise(each) for each in maps]), [role.root, *pictures])
+    return role.cnn2(
+        maps[0], np.stack([role.summarise(each) for each in maps]), [role.root, *pictures]
+    )
 
 
 def after_jpeg(image: np.ndarray) -> np.ndarray:

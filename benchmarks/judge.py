@@ -30,10 +30,15 @@ class Judge:
         objects = views.select(None)[:limit]
         self.truths = views.labels_among(self.model.classes, objects)
         cnn1, fit = self._engine.cnn1(), self.model.preprocessing
-        own, *others = evenly_spaced(ranks or views.count, views.count)
+        own, *others = self.views = evenly_spaced(ranks or views.count, views.count)
         far = (lambda image: cnn1(after_jpeg(image[0])[None])) if jpeg else cnn1
-        parts = (maps_of(run, fit, views, objects, some) for run, some in ((cnn1, [own]), (far, others)))
+        parts = (
+            maps_of(run, fit, views, objects, some) for run, some in ((cnn1, [own]), (far, others))
+        )
         self.maps = np.array([mine + theirs for mine, theirs in zip(*parts, strict=True)])
+
+    def trial(self, choices: Choices) -> Trial:
+        return Trial(self.model, self._engine, choices, len(self.views))
 
     def outcome(self, choices: Choices, maps: np.ndarray | None = None) -> Outcome:
         maps = self.maps if maps is None else maps

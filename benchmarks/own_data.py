@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,18 @@ from benchmarks.commands import MVMPI, timed
 from benchmarks.stored import Row
 from benchmarks.work import Work
 from mvmpi import bundled
-from mvmpi.data.preprocessing import Preprocessing, decode
-from mvmpi.defaults import IMAGE_SIZE, IMAGES_BACKBONE, SCHEME
+from mvmpi.data.preprocessing import decode
+from mvmpi.defaults import IMAGE_SIZE, IMAGES_BACKBONE, IMAGES_BACKBONE_SIZE, SCHEME
 from mvmpi.model import Model
 from mvmpi.node.cost import median_ms, node_costs
 
 FOLDS = 5
 TAUGHT_MINUTES = 3
-NEWER = "mobilenetv2_100.ra_in1k", "mobilenetv3_small_100.lamb_in1k", "mobilenetv3_large_100.ra_in1k"
+NEWER = (
+    "mobilenetv2_100.ra_in1k",
+    "mobilenetv3_small_100.lamb_in1k",
+    "mobilenetv3_large_100.ra_in1k",
+)
 
 
 def caltech(bench: Bench, work: Work) -> list[Row]:
@@ -57,7 +62,7 @@ def inputs(bench: Bench, work: Work) -> list[Row]:
             rows.append({"name": style, "seconds": took})
         rows[-1] |= _brief(timed(*MVMPI, "eval", out, "--scheme", SCHEME, "--json").json[SCHEME])
         large = write_large_jpeg(Path(folder, "large.jpg"), work["eth80-ring"])
-        fit = Preprocessing(**vars(Model.load(bundled.MODEL).preprocessing) | {"size": IMAGE_SIZE})
+        fit = replace(Model.load(bundled.MODEL).preprocessing, size=IMAGES_BACKBONE_SIZE)
         for name, read in {
             "JPEG": lambda: fit.fit(decode(large, fit.size)),
             "plain JPEG": lambda: fit.fit(Image.open(large)),
@@ -80,16 +85,38 @@ def mobilenets(bench: Bench, work: Work) -> list[Row]:
     """The second paper's table. v1 is taught by the default model, for a bounded time."""
     data, rows = work["caltech101"], []
     with tempfile.TemporaryDirectory() as folder:
-        taught = "--from-scratch", "--teacher", Path(folder, IMAGES_BACKBONE), "--minutes", TAUGHT_MINUTES
+        taught = (
+            "--from-scratch",
+            "--teacher",
+            Path(folder, IMAGES_BACKBONE),
+            "--minutes",
+            TAUGHT_MINUTES,
+        )
         starts: dict[str, tuple[object, ...]] = dict.fromkeys((IMAGES_BACKBONE, *NEWER), ())
         starts |= {f"mobilenetv1_{width}": taught for width in ("050", "075", "100")}
         for name, start in starts.items():
             out = Path(folder, name)
-            done = timed(*MVMPI, "train", data, "--out", out, "--scheme", SCHEME, "--backbone", name, *start)
+            done = timed(
+                *MVMPI,
+                "train",
+                data,
+                "--out",
+                out,
+                "--scheme",
+                SCHEME,
+                "--backbone",
+                name,
+                "--size",
+                IMAGE_SIZE,
+                *start,
+            )
             model = Model.load(out)
             row = _brief(timed(*MVMPI, "eval", data, "--model", out, "--json").json[SCHEME])
             row |= {"seconds": done.seconds, "cpu_s": done.cpu_s, "joules": done.joules}
-            row |= {"view_ms": sum(node_costs(model, 1)[SCHEME]), "images": model.training["images"]}
+            row |= {
+                "view_ms": sum(node_costs(model, 1)[SCHEME]),
+                "images": model.training["images"],
+            }
             floats = len(model.training["validation"]["float_layers"])
             rows.append({"name": name, "float_layers": floats, "watts": bench.watts, **row})
     return rows

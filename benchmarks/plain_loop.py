@@ -37,7 +37,9 @@ def fine_tune(data: Path, model: Model) -> dict[str, float | bool]:
         for objects in (learn.objects, choose.objects, views.select("test"))
     )
     torch.manual_seed(0)
-    network = timm.create_model(model.backbone.name, pretrained=True, num_classes=len(model.classes))
+    network = timm.create_model(
+        model.backbone.name, pretrained=True, num_classes=len(model.classes)
+    )
     optimiser = torch.optim.AdamW(network.parameters(), 3e-4)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, EPOCHS * len(train))
     batches, reached = (batch for _ in range(EPOCHS) for batch in train), False

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from benchmarks import paper_tables, plots, tables, targets
+from benchmarks import paper_tables, plots, rig_tables, tables, targets
 from benchmarks.stored import Stored
 
 MARKED = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-TABLES = {**tables.ALL, **paper_tables.ALL, **targets.ALL}
+TABLES = {**tables.ALL, **paper_tables.ALL, **rig_tables.ALL, **targets.ALL}
 
 
 def with_tables(page: str, stored: Stored) -> str:

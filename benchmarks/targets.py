@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from benchmarks.rig_tables import rig_targets
 from benchmarks.stored import Stored, Table, number, percent
 from benchmarks.tables import medium_ratio
 
@@ -27,7 +28,8 @@ def headline(stored: Stored) -> Table:
 
 def targets(stored: Stored) -> Table:
     yield ["Figure", "Measured", "Target", "Met"]
-    for what, figure, side, bound in (*_accuracy(stored), *_speed(stored), *_costs(stored)):
+    groups = _accuracy, _speed, _costs, rig_targets
+    for what, figure, side, bound in (target for group in groups for target in group(stored)):
         met = figure >= bound if side == "at least" else figure <= bound
         shown = f"{figure:.2f}" if abs(figure) < 100 else number(figure)
         yield [what, shown, f"{side} {bound:g}", "yes" if met else "**no**"]

@@ -13,7 +13,6 @@ class Work:
     def __getitem__(self, name: str) -> Path:
         if not self.folder or not (self.folder / name).exists():
             raise UserError(
-                f"this suite needs {name}. Run `benchmarks/prepare POINTS FOLDER`, "
-                "then give --work FOLDER."
+                f"this suite needs {name} in --work FOLDER. docs/benchmarks.md says how to make it."
             )
         return (self.folder / name).resolve()

@@ -1,15 +1,30 @@
 """The `mvmpi` command."""
 
 import signal
-import sys
 from collections.abc import Sequence
 
 from mvmpi import __version__
-from mvmpi.commands import backbones, evaluate, import_model, merge, nearest, render, report, testbed, train
+from mvmpi.commands import (
+    backbones,
+    capture,
+    evaluate,
+    import_model,
+    launch,
+    merge,
+    nearest,
+    render,
+    report,
+    setup,
+    testbed,
+    train,
+)
 from mvmpi.commands.options import Parser
-from mvmpi.errors import UserError
+from mvmpi.errors import UserError, say
 
 COMMANDS = {
+    "launch": launch,
+    "setup": setup,
+    "capture": capture,
     "render": render,
     "train": train,
     "backbones": backbones,
@@ -40,8 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except (UserError, OSError) as error:
-        print(f"mvmpi: {error}", file=sys.stderr)
+        say(str(error))
         return 1
     except KeyboardInterrupt:
-        print("mvmpi: interrupted.", file=sys.stderr)
+        say("interrupted.")
         return 128 + signal.SIGINT

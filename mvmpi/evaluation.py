@@ -94,7 +94,8 @@ class Trial:
     def classify(self, maps: ObjectMaps) -> Answer:
         """Classify one object from each rank's maps, and add it to the outcome."""
         exchanges = [
-            self._protocol(role, repeat(own).__next__) for role, own in zip(self.roles, maps, strict=True)
+            self._protocol(role, repeat(own).__next__)
+            for role, own in zip(self.roles, maps, strict=True)
         ]
         answer, payload_bytes = run_locally(exchanges, self._root)
         self.outcome.labels.append(answer.label)

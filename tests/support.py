@@ -68,7 +68,9 @@ def infer_command(ranks, *options, before=None):
     if not before:
         return [*local_ranks(ranks), *INFER, *options]
     script = "import os, sys, time\nfrom mvmpi import infer\n"
-    script += f"rank = int(os.environ['OMPI_COMM_WORLD_RANK'])\n{before}\n"
+    script += (
+        f"rank = int(os.environ.get('OMPI_COMM_WORLD_RANK') or os.environ['PMI_RANK'])\n{before}\n"
+    )
     script += "sys.exit(infer.main(sys.argv[1:]))"
     return [*local_ranks(ranks), sys.executable, "-c", script, *options]
 

@@ -10,8 +10,8 @@ import pytest
 from mvmpi import bundled
 from mvmpi.bundled.shapes import generate
 from mvmpi.cluster.mpirun import INFER
-from mvmpi.data.ring import Rendering
 from mvmpi.data.render_all import render_all
+from mvmpi.data.ring import Rendering
 from mvmpi.results.record import Record
 from mvmpi.results.tables import Shard
 from tests.support import all_end, descendants, infer_command, run, started, the_message

@@ -1,1 +1,1 @@
-"""Starting ranks, and the emulated test bed."""
+"""Setting up hosts, starting and supervising ranks, and the emulated test bed."""

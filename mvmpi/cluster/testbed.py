@@ -1,5 +1,6 @@
 """Run a command on emulated hosts, in namespaces that vanish with it."""
 
+import json
 import os
 import re
 import shutil
@@ -28,12 +29,21 @@ def bits_per_second(rate: str) -> int:
 
 
 def run_on_testbed(
-    hosts: int, rate: str, command: Sequence[str], stdout: IO[str] | None = None, root: int = 0
+    hosts: int,
+    rate: str,
+    command: Sequence[str],
+    stdout: IO[str] | None = None,
+    root: int = 0,
+    *,
+    ssh: bool = False,
 ) -> int:
-    """Run `command` as one rank on each host, and give mpirun's exit status."""
-    inside = [sys.executable, "-m", "mvmpi.cluster.radio", str(hosts), str(bits_per_second(rate))]
+    """Run `command` as one rank on each host, or with `ssh` once on the first; give its status."""
+    plan = {"hosts": hosts, "bits_per_s": bits_per_second(rate), "root": root, "ssh": ssh}
+    inside = [sys.executable, "-m", "mvmpi.cluster.inside", json.dumps(plan | {"command": command})]
+    if ssh and os.geteuid():
+        raise UserError("only root can make namespaces that run sshd. Run --ssh with sudo.")
     environment = os.environ | {"PATH": os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"}
-    for program, package in PACKAGES.items():
+    for program, package in (PACKAGES | ({"sshd": "openssh-server"} if ssh else {})).items():
         if not shutil.which(program, path=environment["PATH"]):
             raise UserError(f"the test bed needs `{program}`. Install the package {package}.")
     # Everything lives in a process namespace whose first process dies with this one.
@@ -46,9 +56,9 @@ def run_on_testbed(
             "Run it as root, allow unprivileged user namespaces, or make the container privileged."
         )
     with subprocess.Popen(
-        [*isolate, *inside, str(root), *command],
+        [*isolate, *inside],
         env=environment,
-        stdin=subprocess.DEVNULL,
+        stdin=None if ssh else subprocess.DEVNULL,
         stdout=stdout,
         start_new_session=True,  # so that mpirun hears of a Ctrl-C once, from here
     ) as testbed:

@@ -23,7 +23,9 @@ def run(args: argparse.Namespace) -> None:
     from mvmpi.training.workspace import Workspace
 
     workspace = Workspace(args.out, replace=args.force)
-    classes = read_classes(args.classes) if args.classes else sorted(Model.load(bundled.MODEL).classes)
+    classes = (
+        read_classes(args.classes) if args.classes else sorted(Model.load(bundled.MODEL).classes)
+    )
     with needs_extra("train"):
         from mvmpi.training.mvcnn_pytorch import convert
     workspace.open({})

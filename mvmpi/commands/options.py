@@ -52,10 +52,16 @@ def add_mobilenet(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--width", type=between(float, 0.1, 2), help="MobileNet v1's multiplier")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resolution", type=between(float, 0.15, 4), help=f"times {IMAGE_SIZE} pixels")
-    add("--size", type=between(int, 32, 1024), help=f"input pixels (default: {IMAGE_SIZE}, or as drawn)")
+    add(
+        "--size",
+        type=between(int, 32, 1024),
+        help="input pixels (default: the backbone's, or as drawn)",
+    )
 
 
-def with_multipliers(backbone: str | None, args: argparse.Namespace) -> tuple[str | None, int | None]:
+def with_multipliers(
+    backbone: str | None, args: argparse.Namespace
+) -> tuple[str | None, int | None]:
     """Give the backbone's full name and its input's size."""
     if backbone == "mobilenetv1":
         backbone += f"_{round(100 * (args.width or 1)):03}"

@@ -15,7 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("out", type=Path, help="the views file to write")
     add("--style", choices=("points", "shaded"), default="points", help="default: points")
     add("--split", help="train or test (default: every file)")
-    add("--up", choices=("y", "z"), help="the axis that points up (default: z for OFF, STL; else y)")
+    add(
+        "--up", choices=("y", "z"), help="the axis that points up (default: z for OFF, STL; else y)"
+    )
     add("--views", type=between(int, 1, 256), default=12, help="cameras on the ring (default: 12)")
     add("--size", type=between(int, 32, 512), help="pixels on a side (default: 64; shaded, 224)")
     add(

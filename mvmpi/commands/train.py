@@ -24,7 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--minutes", type=between(float, 0.01), metavar="M", help="cut training short to fit")
     add("--base", type=Path, metavar="MODEL", help="add schemes to this model's CNN1")
-    add("--fold", type=fold, metavar="2/5", help="test on this part of unsplit data (default: 1/10)")
+    add(
+        "--fold", type=fold, metavar="2/5", help="test on this part of unsplit data (default: 1/10)"
+    )
     add_reading(parser)
     add_force(parser)
 
@@ -83,9 +85,13 @@ def run(args: argparse.Namespace) -> None:
 
     team = Team.from_environment()
     if team.size > 1 and (args.base or args.cnn1 == "frozen"):
-        raise UserError("only step one is shared out, and this run has none. Run it without torchrun.")
+        raise UserError(
+            "only step one is shared out, and this run has none. Run it without torchrun."
+        )
     given = {each.name: getattr(args, each.name) for each in fields(StepOne)}
-    one = args.base or StepOne(**{name: value for name, value in given.items() if value is not None})
+    one = args.base or StepOne(
+        **{name: value for name, value in given.items() if value is not None}
+    )
     sizes = Sizes(args.hidden, args.reduced, args.code_bytes)
     two = StepTwo(args.scheme, sizes, args.head_epochs, drop_views=not args.all_views)
     budget = Budget(args.minutes or math.inf)
@@ -111,7 +117,11 @@ def _check_start(args: argparse.Namespace) -> None:
     tuning = ["teacher", "epochs", "learning_rate", "from_scratch"]
     for start, given, idle in (
         ("--base", args.base, [*shape, *tuning, "cut", "weights", "cnn1", "seed", "fold"]),
-        ("--weights", args.weights, shape if args.weights and args.weights.is_dir() else shape[-1:]),
+        (
+            "--weights",
+            args.weights,
+            shape if args.weights and args.weights.is_dir() else shape[-1:],
+        ),
         ("--cnn1 frozen", args.cnn1 == "frozen", tuning),
     ):
         for name in idle if given else ():

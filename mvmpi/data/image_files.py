@@ -58,7 +58,10 @@ class ImageFiles(Views):
                 )
             self._paths[place] = shot.path
         super().__init__(path, catalogue_of(path, known), self._paths.astype(bool))
-        self.rendering = {"style": IMAGES, "renders": ".shaded_v" in shots[0].path if shots else False}
+        self.rendering = {
+            "style": IMAGES,
+            "renders": ".shaded_v" in shots[0].path if shots else False,
+        }
         sizes = [] if subjects else [_size(each) for each in self._paths[self.present]]
         self.digest = hashlib.sha256(json.dumps([known, count, sizes]).encode()).hexdigest()
 

@@ -9,11 +9,30 @@ from mvmpi.data.image_files import Shot, Subject, by_number
 from mvmpi.data.tree import Leaf, as_name, leaves, suffix_of
 from mvmpi.errors import UserError
 
-SUFFIXES = {f".{each}" for each in "jpg jpeg jpe jfif png tif tiff bmp webp gif ppm pgm avif".split()}
-UNREADABLE = {f".{each}" for each in "heic heif jxl jp2 dng cr2 cr3 nef arw raf".split()}
+SUFFIXES = {
+    f".{each}"
+    for each in [
+        "jpg",
+        "jpeg",
+        "jpe",
+        "jfif",
+        "png",
+        "tif",
+        "tiff",
+        "bmp",
+        "webp",
+        "gif",
+        "ppm",
+        "pgm",
+        "avif",
+    ]
+}
+UNREADABLE = {
+    f".{each}" for each in ["heic", "heif", "jxl", "jp2", "dng", "cr2", "cr3", "nef", "arw", "raf"]
+}
 NUMBERED = re.compile(r"(.*?)(?:\.obj\.shaded)?(?:[-_. ]+(?:view|cam|v)?[-_ ]?)?(\d+)", re.I)
 READINGS = {
-    "image": "Each image is taken as an object; if names end in a view's number, give --layout name.",
+    "image": "Each image is taken as an object; if names end in a view, give --layout name.",
     "name": "The number that ends a name is taken as the view; if not, give --layout image.",
     "folder": "Each innermost folder is taken as an object; if each image is, give --layout image.",
 }
@@ -52,7 +71,9 @@ def name_views(subjects: Sequence[Subject], found: Sequence[Leaf]) -> list[Shot]
     """Find what in the files' names tells the views of each object apart."""
     stems = [leaf.stem for leaf in found]
     numbers = [re.findall(r"\d+", stem) for stem in stems]
-    views = [stem.replace(subject.name, "", 1) for subject, stem in zip(subjects, stems, strict=True)]
+    views = [
+        stem.replace(subject.name, "", 1) for subject, stem in zip(subjects, stems, strict=True)
+    ]
     for candidate in ([each[place] if each else "" for each in numbers] for place in (-1, 0)):
         if all(candidate) and _distinct(subjects, candidate) == _distinct(subjects, stems):
             views = [str(int(number)) for number in candidate]

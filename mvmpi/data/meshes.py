@@ -34,7 +34,9 @@ def find_meshes(source: Path, split: str | None) -> tuple[Catalogue, list[str]] 
         kind, *between = leaf.folders or [""]
         subject = Subject(kind, "-".join([*between, leaf.stem]), leaf.split)
         if paths.setdefault(subject, leaf.path) != leaf.path:
-            raise UserError(f"{paths[subject]} and {leaf.path} have one name. Remove or rename one.")
+            raise UserError(
+                f"{paths[subject]} and {leaf.path} have one name. Remove or rename one."
+            )
         if os.path.getsize(leaf.path) > MAX_BYTES:
             raise UserError(f"{leaf.path} is over {MAX_BYTES >> 20} MB. Simplify the mesh.")
     return catalogue_of(source, list(paths)), list(paths.values())

@@ -28,7 +28,9 @@ def find_matches(pattern: str) -> list[Shot]:
         if found := parts.fullmatch(path):
             cells = dict(zip(fields, found.groups(), strict=True))
             pairs = zip(fields, found.groups(), strict=True)
-            name = "-".join(dict.fromkeys(text for field, text in pairs if field in ("*", "object")))
+            name = "-".join(
+                dict.fromkeys(text for field, text in pairs if field in ("*", "object"))
+            )
             subject = Subject(as_name(cells.get("class", "")), as_name(name or "object"))
             shots.append(Shot(subject, str(int(cells["view"])), path))
     return shots

@@ -92,10 +92,11 @@ class Watcher:
     def _watch(self) -> None:
         while not self._closed.is_set():
             try:
-                for self._newest in self._pictures():
+                for picture, came in self._pictures():
+                    self._newest = picture, came
                     if self._closed.is_set():
                         return
-                    if self._trouble and time.monotonic() - self._newest[1] < self._camera.max_age:
+                    if self._trouble and time.monotonic() - came < self._camera.max_age:
                         self._report("")
             except Exception as error:  # whatever it was, the camera may yet come back
                 # An FFmpeg error's own text has the whole URL in it.
@@ -121,7 +122,9 @@ class Watcher:
                     yield from packet.decode()
 
     def _stream(self, source: str, kind: str | None = None) -> Pictures:
-        return ((partial(_upright, frame), time.monotonic()) for frame in self._frames(source, kind))
+        return (
+            (partial(_upright, frame), time.monotonic()) for frame in self._frames(source, kind)
+        )
 
     def _video(self) -> Pictures:
         """Play at the file's own speed, over and over, as a stand-in for a camera."""

@@ -68,7 +68,8 @@ def from_hub(name: str) -> nn.Module:
     except Exception as error:  # each hub client has its own kinds of failure
         raise UserError(
             f"cannot fetch pretrained weights for {name} ({str(error).strip().splitlines()[0]}). "
-            "Give them as --weights FILE.safetensors, or pass --from-scratch, with a --teacher if you have one."
+            "Give them as --weights FILE.safetensors, "
+            "or pass --from-scratch, with a --teacher if you have one."
         ) from error
 
 

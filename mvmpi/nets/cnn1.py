@@ -16,7 +16,9 @@ class Cnn1(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, network: nn.Module, cut: str, preprocessing: Preprocessing, grid: int | None) -> None:
+    def __init__(
+        self, network: nn.Module, cut: str, preprocessing: Preprocessing, grid: int | None
+    ) -> None:
         super().__init__()
         self.preprocessing, self.grid = preprocessing, grid
         try:

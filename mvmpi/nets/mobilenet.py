@@ -37,7 +37,10 @@ def narrowed(full: nn.Module, width: float) -> nn.Module:
                 kept = norm.weight.abs().topk(thin.out_channels).indices.sort().values
             thin.load_state_dict({"weight": weight[kept]})
             thin_norm.load_state_dict(
-                {name: each[kept] if each.ndim else each for name, each in norm.state_dict().items()}
+                {
+                    name: each[kept] if each.ndim else each
+                    for name, each in norm.state_dict().items()
+                }
             )
     return narrow
 

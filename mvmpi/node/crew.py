@@ -169,7 +169,8 @@ class Crew:
                 if odd := [rank for rank, value in enumerate(values) if value != usual]:
                     raise UserError(
                         f"the ranks disagree on the {name}: {self.name(*odd)} has "
-                        f"{values[odd[0]]}, but {self.name(values.index(usual))} has {usual}. {remedy}"
+                        f"{values[odd[0]]}, but {self.name(values.index(usual))} has {usual}. "
+                        + remedy
                     )
 
         self.together(check)

@@ -77,18 +77,24 @@ class Job:
         # p's turn is last, so that a run which cannot begin replaces no record.
         crew.together(self.recorder.open_shard)
         crew.together(
-            lambda: self.recorder.open_record(self.about, model.classes, self.feed.names, self.ranks)
+            lambda: self.recorder.open_record(
+                self.about, model.classes, self.feed.names, self.ranks
+            )
         )
         self.trace.sink = self.recorder.sink
 
         self._link = MpiLink(crew, self.trace, self.role.largest_message, collective=not direct)
         self._pace = Pace(
             stint.first_frame if stint else 0,
-            stint.start_s if stint else 0.0,
+            crew.tell(stint.start_s + time.monotonic() - stint.since)
+            if stint and stint.model
+            else 0.0,
             1 / settings.fps if settings.fps else 0.0,
             settings.deadline / 1000 if settings.deadline else math.inf,
         )
-        self.loop = FrameLoop(self.role, protocol, self.feed, self._link, crew, self.trace, self._pace)
+        self.loop = FrameLoop(
+            self.role, protocol, self.feed, self._link, crew, self.trace, self._pace
+        )
         self.on_absence: Callable[[list[int]], None] = lambda lost: None
         self.complete = True  # whether every rank was there at the end
         self._labels = label_names(model.classes)
@@ -134,14 +140,18 @@ class Job:
             report["used"]["clock_error"] = max(report["error"], self.ranks["clock_error"][rank])
             for name, value in report["used"].items():
                 self.ranks[name][rank] = value
-        self.recorder.complete(self.ranks, {r: reports[r]["capped"] for r in reports if r != crew.lead})
+        self.recorder.complete(
+            self.ranks, {r: reports[r]["capped"] for r in reports if r != crew.lead}
+        )
         self.feed.close()
         if self.complete:
             crew.flush()
             self._link.close()
         if not crew.leads:
             return {}
-        all_spans = np.array([tuple(s) for report in reports.values() for s in report["spans"]], SPAN)
+        all_spans = np.array(
+            [tuple(s) for report in reports.values() for s in report["spans"]], SPAN
+        )
         parts = latency_breakdown(np.array(self._recent_frames, FRAME), all_spans)
         return {
             **self._tally.summary(self.settings.fps, live=self.settings.live),
@@ -207,15 +217,24 @@ class Job:
         settings, crew = self.settings, self.crew
         slowest = max(crew.share(self._frame_s * float(self.ranks["ranks_per_core"][crew.rank])))
         fps = settings.fps or float(f"{min(LIVE_FPS, 0.5 / max(slowest, 1e-3)):.2g}")
-        deadline = max(LIVE_DEADLINE_MS, 4000 * slowest) if settings.deadline is None else settings.deadline
+        deadline = (
+            max(LIVE_DEADLINE_MS, 4000 * slowest)
+            if settings.deadline is None
+            else settings.deadline
+        )
         if crew.leads:
-            note(f"{crew.size} cameras at {fps:g} frames a second, with a deadline of {deadline:.0f} ms.")
+            note(f"{crew.size} cameras, {fps:g} frames a second, deadline {deadline:.0f} ms.")
         return replace(settings, fps=fps, deadline=deadline)
 
     def _watch_ranks(self) -> None:
         crew = self.crew
-        absent = {r for r in crew.followers if r in crew.dead or crew.silence_of(r) > 2 * self._sync_s}
-        for ranks, news in (absent - self._absent, "not answering"), (self._absent - absent, "back"):
+        absent = {
+            r for r in crew.followers if r in crew.dead or crew.silence_of(r) > 2 * self._sync_s
+        }
+        for ranks, news in (
+            (absent - self._absent, "not answering"),
+            (self._absent - absent, "back"),
+        ):
             if ranks:
                 note(f"{crew.name(*sorted(ranks))}: {news}.")
         self._absent = absent

@@ -82,10 +82,14 @@ def open_live(crew: Crew, settings: Settings, model: Model) -> LiveFeed:
         if not settings.any_views:
             model.check_fit_for_cameras()
         if settings.split or settings.repeat > 1 or settings.choices.descriptors:
-            raise UserError("--split, --repeat and --descriptors are for recorded views. Drop them.")
+            raise UserError(
+                "--split, --repeat and --descriptors are for recorded views. Drop them."
+            )
         if not crew.leads:
             return []
-        return [Camera(**each) for each in stint.cameras] if stint else read_cameras(settings.views[0])
+        return (
+            [Camera(**each) for each in stint.cameras] if stint else read_cameras(settings.views[0])
+        )
 
     cameras = crew.together(listed)
     if stint:
@@ -108,7 +112,9 @@ def check_pictures(crew: Crew, feed: LiveFeed) -> None:
 
     def check() -> None:
         if seeing and not any(seeing):
-            raise UserError("no camera gives a picture. Check the cameras file, and the notes above.")
+            raise UserError(
+                "no camera gives a picture. Check the cameras file, and the notes above."
+            )
 
     crew.together(check)
 
@@ -116,7 +122,9 @@ def check_pictures(crew: Crew, feed: LiveFeed) -> None:
 def _deal(crew: Crew, cameras: list[Camera], fits: list[list[bool]]) -> list[Camera]:
     free, own = dict(enumerate(cameras)), []
     for rank, fitting in enumerate(fits):
-        choices = sorted((index for index in free if fitting[index]), key=lambda i: not free[i].host)
+        choices = sorted(
+            (index for index in free if fitting[index]), key=lambda i: not free[i].host
+        )
         if not choices:
             raise UserError(
                 f"no camera is left for {crew.name(rank)}. Start one rank for each camera, "

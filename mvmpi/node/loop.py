@@ -128,7 +128,9 @@ class FrameLoop:
         box, unfinished = self._link.box, self._next < self._feed.frames
         if self._role.is_root:
             # A deadline runs from when its frame opens, so unpaced frames must not queue.
-            most = (MAX_LEAD if self._paced else 1) if self._timed else min(OPEN_AT_ROOT, self._lead)
+            most = (
+                (MAX_LEAD if self._paced else 1) if self._timed else min(OPEN_AT_ROOT, self._lead)
+            )
             return unfinished and len(self._open) < most
         if self._timed or not unfinished or self._next >= box.answered + self._lead:
             box.hear()
@@ -139,7 +141,10 @@ class FrameLoop:
         """Tell the others how far p is, as seldom as keeps them from stalling."""
         if self._timed and self._paced:
             return  # the clock tells them
-        if answered - self._link.box.answered >= self._lead * 3 // 4 or answered == self._feed.frames:
+        if (
+            answered - self._link.box.answered >= self._lead * 3 // 4
+            or answered == self._feed.frames
+        ):
             self._link.announce(answered)
 
     def _do_chores(self) -> None:

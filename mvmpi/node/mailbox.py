@@ -23,7 +23,9 @@ class Mailbox:
         self._frames = (MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) + 1) // STEPS  # type: ignore[operator]
         self._peers = crew.followers if crew.leads else [crew.lead]
         self._buffers = [np.empty(largest, np.uint8) for _ in self._peers]
-        self._requests = [comm.Irecv(*pair) for pair in zip(self._buffers, self._peers, strict=True)]
+        self._requests = [
+            comm.Irecv(*pair) for pair in zip(self._buffers, self._peers, strict=True)
+        ]
         self._status = MPI.Status()
         self.mail: dict[int, dict[tuple[int, int], bytes]] = {}  # by frame, then step and sender
         self.oldest = 0  # this rank is done with earlier frames
@@ -70,6 +72,8 @@ class Mailbox:
         else:
             self._note(frame, step, sender, self._crew.rank, size)
             if frame >= self.oldest:
-                self.mail.setdefault(frame, {})[step, sender] = self._buffers[index][:size].tobytes()
+                self.mail.setdefault(frame, {})[step, sender] = self._buffers[index][
+                    :size
+                ].tobytes()
         self._requests[index] = self._comm.Irecv(self._buffers[index], sender)
         return True

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from mvmpi.console import note
+from mvmpi.errors import UserError
 from mvmpi.files import sha256, user_folder
 from mvmpi.model import Model
 from mvmpi.node.crew import Crew
@@ -24,7 +25,10 @@ def share_model(crew: Crew, settings: Settings) -> Model:
             return None
         if pinned and crew.leads and (kept_model(pinned) / "model.json").exists():
             return Model.load(kept_model(pinned))
-        return Model.load(settings.model)
+        model = Model.load(settings.model)
+        if pinned and model.digest != pinned:
+            raise UserError(f"{settings.model} changed during the run. Launch again to use it.")
+        return model
 
     model = crew.together(own)
     files = crew.together(lambda: _needed(model, settings) if model and crew.leads else {})
@@ -56,7 +60,9 @@ def _needed(model: Model, settings: Settings) -> dict[str, str]:
     """Give the hash of each file that any part in this run takes, p's too."""
     network = model.scheme(settings.choices.scheme or model.default_scheme).network
     suffix = ".onnx" if settings.engine == "onnx" else ".safetensors"
-    names = [n for n in model.files if n.endswith(suffix) and n.startswith(("cnn1.", f"{network}."))]
+    names = [
+        n for n in model.files if n.endswith(suffix) and n.startswith(("cnn1.", f"{network}."))
+    ]
     return {name: model.files[name] for name in names} | {
         "model.json": sha256(model.folder / "model.json")
     }

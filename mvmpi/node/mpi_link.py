@@ -113,7 +113,9 @@ class MpiLink:
         # Igather sends straight to p. Open MPI's blocking Gather relays, so bytes cross twice.
         if self._rank != self._root:
             self._note(frame, gather.step, self._rank, self._root, size, True)
-            self._crew.keep(self._comms[1].Igather(gather.payload, None, self._root), gather.payload)
+            self._crew.keep(
+                self._comms[1].Igather(gather.payload, None, self._root), gather.payload
+            )
             return dict
         buffers = np.empty((self._size, size), np.uint8)
         request = self._comms[1].Igather(MPI.IN_PLACE, buffers, self._root)

@@ -26,7 +26,9 @@ class Recorder:
     def open_shard(self) -> None:
         crew, stint = self._crew, self._settings.stint
         if self._settings.record and not crew.leads:
-            self.sink = ShardWriter(self._run, crew.seats[crew.rank], stint.first_frame if stint else 0)
+            self.sink = ShardWriter(
+                self._run, crew.seats[crew.rank], stint.first_frame if stint else 0
+            )
 
     def open_record(
         self, about: dict[str, Any], classes: Sequence[str], names: Sequence[str], ranks: np.ndarray
@@ -45,7 +47,7 @@ class Recorder:
             sink.close(ranks)
 
     def complete(self, ranks: np.ndarray, capped: dict[int, bool]) -> None:
-        """Bring the shards of the ranks in `capped` to p's own folder, and merge them from there."""
+        """Bring the shards of the ranks in `capped` to p's own folder, and merge them there."""
         crew = self._crew
         self.close(ranks)
         if not self._path:

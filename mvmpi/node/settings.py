@@ -18,7 +18,8 @@ class Stint:
     seats: list[int]  # each rank's number among all the run's
     of: int
     first_frame: int = 0
-    start_s: float = 0.0
+    start_s: float = 0.0  # how long the run had lasted when p's monotonic clock read `since`
+    since: float = 0.0
     model: str = ""
     cameras: list[dict[str, Any]] = field(default_factory=list)
 

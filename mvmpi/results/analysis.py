@@ -39,7 +39,9 @@ class Analysis:
         sent, fps = int(frames["payload_bytes"].sum()), self.record.settings["fps"]
         ended = float(frames["answered"].max())
         return {
-            **run_summary(len(frames), self.latency_s, sent, int(right.sum()), len(right), ended, fps),
+            **run_summary(
+                len(frames), self.latency_s, sent, int(right.sum()), len(right), ended, fps
+            ),
             **air_traffic(self.record.ranks, len(frames)),
             "accuracy_interval": wilson_interval(right[once]) if len(once) else None,
             "failed": int(np.sum(frames["label"] == FAILED)),

@@ -49,7 +49,9 @@ class ShardWriter:
         self.path.touch()
         self.capped = False
         if first_frame:  # a restart does again the frames that p never answered
-            kept = {n: rows[rows["frame"] < first_frame] for n, rows in read_shard(self.path).items()}
+            kept = {
+                n: rows[rows["frame"] < first_frame] for n, rows in read_shard(self.path).items()
+            }
             with suppress(OSError), whole(self.path) as draft:
                 draft.write_bytes(_block(kept))
 

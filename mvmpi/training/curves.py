@@ -14,7 +14,9 @@ def draw_curves(histories: dict[str, History], folder: Path) -> None:
     figure = Figure(figsize=(11 if tuned else 6, 4), layout="constrained")
     losses = figure.add_subplot(1, 2 if tuned else 1, 1)
     for name, history in histories.items():
-        losses.plot(*zip(*((100 * done, loss) for done, loss, _ in history), strict=True), label=name)
+        losses.plot(
+            *zip(*((100 * done, loss) for done, loss, _ in history), strict=True), label=name
+        )
     losses.set(xlabel="Share of its training, %", ylabel="Training loss", ylim=(0, None))
     losses.legend(ncols=2)
     if tuned:

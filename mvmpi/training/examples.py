@@ -66,7 +66,7 @@ def choose_test_split(views: Views, seed: int, fold: tuple[int, int] | None) -> 
 def set_aside(
     views: Views, classes: list[str], preprocessing: Preprocessing, seed: int
 ) -> tuple[Examples, Examples]:
-    """Give the objects to learn from, and those to choose by: a tenth, unless the data names them."""
+    """Give the objects to learn from, and those to choose by: the data's own, or a tenth."""
     objects = views.select("all" if views.unsplit else "train")
     objects = objects[views.labels[objects] != UNLABELLED]
     if "validation" in views.splits:

@@ -41,7 +41,9 @@ def features_of(
     shape = len(examples), views.count, backbone.maps, backbone.elements
     with tempfile.TemporaryFile(dir=model.folder.parent) as file:
         cnn1, blank = load_graph(graph, threads=1), np.zeros(shape[2:])
-        each_object = maps_of(cnn1, model.preprocessing, views, examples.objects, range(views.count))
+        each_object = maps_of(
+            cnn1, model.preprocessing, views, examples.objects, range(views.count)
+        )
         deadline, done = time.monotonic() + seconds, 0
         with progress_bar("Features", total=len(examples)) as show:
             for done, maps in enumerate(each_object, start=1):

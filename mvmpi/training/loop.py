@@ -74,7 +74,9 @@ def optimise(
             network.train()
             loss = loss_of_batch(random, done)
             if not loss.isfinite():
-                raise UserError(f"{title} diverged at step {progress.steps}. Lower --learning-rate.")
+                raise UserError(
+                    f"{title} diverged at step {progress.steps}. Lower --learning-rate."
+                )
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

@@ -53,12 +53,14 @@ def convert(checkpoint: Path, classes: list[str], folder: Path) -> None:
     save_weights(network, folder / "cnn1.safetensors", exact=True)
     save_weights(scheme, folder / "max.safetensors", exact=True)
     export_cnn1(network.cnn1, folder)
-    add_scheme("max", scheme, sizes, model, torch.zeros(1, 1, backbone.maps, backbone.elements), folder)
+    add_scheme(
+        "max", scheme, sizes, model, torch.zeros(1, 1, backbone.maps, backbone.elements), folder
+    )
     model.save()
 
 
 def _read(path: Path) -> tuple[Weights, Weights]:
-    """Give `net_1` and `net_2`. With `weights_only`, torch builds tensors and calls nothing else."""
+    """Give `net_1` and `net_2`. With `weights_only`, torch builds tensors and runs no code."""
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
         weights = {key.removeprefix("module."): each.detach() for key, each in stored.items()}
@@ -75,7 +77,9 @@ def _read(path: Path) -> tuple[Weights, Weights]:
     )
     if not front or not back:
         raise UserError(f"{path} has no net_1 and net_2. Give the checkpoint of MVCNN's stage 2.")
-    return front, dict(sorted(back.items(), key=lambda pair: (pair[0].rpartition(".")[0], "bias" in pair[0])))
+    return front, dict(
+        sorted(back.items(), key=lambda pair: (pair[0].rpartition(".")[0], "bias" in pair[0]))
+    )
 
 
 def _recognise(path: Path, front: Weights) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from mvmpi.data.ring import POINTS
-from mvmpi.defaults import IMAGE_SIZE, IMAGES_BACKBONE, POINTS_BACKBONE
+from mvmpi.defaults import IMAGE_SIZE, IMAGES_BACKBONE, IMAGES_BACKBONE_SIZE, POINTS_BACKBONE
 from mvmpi.errors import UserError
 from mvmpi.model import Backbone, Model
 from mvmpi.nets import backbones
@@ -37,7 +37,8 @@ def starting_point(recipe: StepOne, rendering: dict, classes: int) -> tuple[Prob
     else:
         network = (backbones.untrained if recipe.from_scratch else backbones.from_hub)(name)
     as_in_the_paper = name == backbones.ALEXNET
-    size = recipe.size or (IMAGE_SIZE if as_in_the_paper else rendering.get("size", IMAGE_SIZE))
+    usual = IMAGES_BACKBONE_SIZE if IMAGES_BACKBONE.startswith(name) else IMAGE_SIZE
+    size = recipe.size or (usual if as_in_the_paper else rendering.get("size", usual))
     grid = (0 if points or as_in_the_paper else GRID) if recipe.grid is None else recipe.grid
     cut = recipe.cut or backbones.default_cut(network, size)
     cnn1 = Cnn1(network, cut, backbones.preprocessing_for(network, size), grid or None).eval()

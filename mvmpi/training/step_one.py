@@ -46,7 +46,9 @@ def load_teacher(folder: Path, classes: list[str]) -> Teacher:
     return teach
 
 
-def schedule_for(recipe: StepOne, model: Model, learn: Examples, seconds: float, team: Team) -> Schedule:
+def schedule_for(
+    recipe: StepOne, model: Model, learn: Examples, seconds: float, team: Team
+) -> Schedule:
     nudging = model.rendering["style"] != POINTS and not recipe.from_scratch and not recipe.teacher
     images = learn.views.present[learn.objects].sum()
     steps = (EPOCHS if recipe.epochs is None else recipe.epochs) * images / BATCH

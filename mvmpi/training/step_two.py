@@ -30,7 +30,11 @@ def train_scheme(
 ) -> Progress:
     scheme.to(DEVICE)
     labels, views = features.labels, int(features.present.sum(axis=1).max())
-    chances, batch = class_weights(labels, evenness=1.0), min(BATCH, len(labels))
+    centred = any(isinstance(each, Cells) for each in scheme.modules())
+    chances, batch = (
+        class_weights(labels, evenness=0.5 if centred else 1.0),
+        min(BATCH, len(labels)),
+    )
     by_class, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
 
     def classmates(chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -47,13 +51,14 @@ def train_scheme(
             maps = features.values[classmates(chosen, random), 0]
         else:
             count = int(random.integers(1, views + 1)) if varying else views
-            maps = features.values[chosen[:, None], some_views(features.present[chosen], count, random)]
+            maps = features.values[
+                chosen[:, None], some_views(features.present[chosen], count, random)
+            ]
         truths = torch.from_numpy(labels[chosen]).to(DEVICE)
         return scheme.loss(torch.from_numpy(maps).to(DEVICE).float(), truths)
 
     # Adam moves every weight alike, so the wider a layer, the smaller the step it can bear.
     widths = [each.in_features for each in scheme.modules() if isinstance(each, nn.Linear)]
-    centred = any(isinstance(each, Cells) for each in scheme.modules())
     rate = 2e-3 if centred else 1 / max([500, *widths])
     steps = max(MIN_STEPS, round(scheme.effort * recipe.epochs * len(labels) / batch))
     schedule = Schedule(steps, seconds, rate, seed)

@@ -26,7 +26,9 @@ def multiply_adds(network: nn.Module, inputs: torch.Tensor) -> int:
 
 def survey(name: str | None, size: int | None) -> dict[str, Any]:
     """Describe CNN1 as `mvmpi train` would cut it for photographs. Its weights are random."""
-    network, backbone = starting_point(StepOne(name, size=size, from_scratch=True), {"style": IMAGES}, 2)
+    network, backbone = starting_point(
+        StepOne(name, size=size, from_scratch=True), {"style": IMAGES}, 2
+    )
     cnn1, size = network.cnn1, network.cnn1.preprocessing.size
     image = np.random.default_rng(0).integers(256, size=(1, size, size, 3), dtype=np.uint8)
     for layer in cnn1.modules():

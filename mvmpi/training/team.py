@@ -36,7 +36,9 @@ class Team:
         if DEVICE.type == "cuda":
             torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
         try:
-            distributed.init_process_group("cpu:gloo,cuda:nccl" if DEVICE.type == "cuda" else "gloo")
+            distributed.init_process_group(
+                "cpu:gloo,cuda:nccl" if DEVICE.type == "cuda" else "gloo"
+            )
             mine = hashlib.sha256(json.dumps(settings, default=str).encode()).digest()
             differing = torch.tensor([self._from_first(mine) != mine], dtype=torch.int32)
             distributed.all_reduce(differing)

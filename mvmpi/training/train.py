@@ -71,7 +71,8 @@ class Training:
         self._features: Features | None = None
         note(
             f"{len(learn):,} objects to learn from, {len(self._choose):,} to validate on and "
-            f"{np.sum(views.splits == 'test'):,} to test. CNN1: {backbone.name} up to {backbone.cut}, "
+            f"{np.sum(views.splits == 'test'):,} to test. "
+            f"CNN1: {backbone.name} up to {backbone.cut}, "
             f"{model.preprocessing.size} pixels, {backbone.maps} maps of {backbone.elements}."
         )
 
@@ -129,7 +130,7 @@ class Training:
         if recipe.cnn1 == "frozen" or wilson_interval(frozen)[1] >= ENOUGH:
             note("CNN1 stays frozen, as it was pretrained.")
             return validation
-        note(f"Frozen, CNN1 names only {frozen.mean():.0%} of the validation objects, so it is tuned.")
+        note(f"Frozen, CNN1 names only {frozen.mean():.0%} on validation, so it is tuned.")
         untuned = deepcopy(self._network)
         self._tune(recipe, team, self._workspace.folder)
         validation, tuned = self._deploy(frozen=False)
@@ -145,7 +146,9 @@ class Training:
         teacher = step_one.load_teacher(recipe.teacher, model.classes) if recipe.teacher else None
         schedule = step_one.schedule_for(recipe, model, self._learn, self._budget.step_one_s, team)
         paths = {"weights": bool(recipe.weights), "teacher": bool(recipe.teacher)}
-        with team.gathered({"data": self._learn.views.digest, **asdict(recipe), **paths}, checkpoint):
+        with team.gathered(
+            {"data": self._learn.views.digest, **asdict(recipe), **paths}, checkpoint
+        ):
             progress = step_one.train_cnn1(
                 self._network, self._learn, self._choose, teacher, schedule, checkpoint
             )

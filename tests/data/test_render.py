@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from mvmpi import bundled
-from mvmpi.data.render import Rendering, draw
-from mvmpi.data.views import Views
+from mvmpi.data.points import draw_points
+from mvmpi.data.ring import Rendering
+from mvmpi.data.views_file import ViewsFile
 from tests.support import the_message
 
 CLOUDS = np.random.default_rng(0).normal(size=(3, 200, 3)).astype(np.float32) * [1, 2, 0.5]
@@ -24,10 +25,10 @@ def folder_of(path, clouds=CLOUDS, labels=(1, 0, 1), names=b"cup\nsaucer\n"):
 def test_a_folder_becomes_a_views_file(tmp_path, mvmpi):
     out = tmp_path / "views.h5"
     assert mvmpi("render", folder_of(tmp_path / "in"), out, "--split", "test").returncode == 0
-    views = Views(out)
+    views = ViewsFile(out)
     assert views.names == ["saucer_test_0001", "cup_test_0001", "saucer_test_0002"]
-    assert (views.count, views.size) == (12, 64)
-    assert (views.image(1, 5) == draw(CLOUDS[1].astype(np.float32), Rendering(), 0)[5]).all()
+    assert (views.count, views.rendering["size"]) == (12, 64)
+    assert (views.image(1, 5) == draw_points(CLOUDS[1].astype(np.float32), Rendering())[5]).all()
     assert "--force" in the_message(mvmpi("render", tmp_path / "in", out))
 
 
@@ -35,7 +36,7 @@ def test_up_is_up_and_the_nearest_point_is_brightest():
     """A pole, with a ball low on the side of the first camera."""
     pole = np.c_[np.zeros(100), np.linspace(-1, 1, 100), np.zeros(100)]
     ball = np.random.default_rng(0).normal([0, -0.8, 0.5], 0.08, (100, 3))
-    images = draw(np.r_[pole, ball], Rendering(views=4), 0)[..., 0]
+    images = draw_points(np.r_[pole, ball], Rendering(views=4))[..., 0]
     widths = (images[0] > 0).sum(axis=1)
     assert widths[:24].max() <= 3 < widths[40:].max()
     from_the_side = images[1].sum(axis=0)
@@ -46,9 +47,9 @@ def test_up_is_up_and_the_nearest_point_is_brightest():
 
 def test_place_and_scale_do_not_matter_and_turning_shifts_the_views():
     cloud = CLOUDS[0]
-    plain = draw(cloud, Rendering(), 0)
-    assert (draw(50 * cloud + 1000, Rendering(), 0) != plain).mean() < 0.005
-    turned = draw(cloud[:, [2, 1, 0]] * [1, 1, -1], Rendering(), 0)
+    plain = draw_points(cloud, Rendering())
+    assert (draw_points(50 * cloud + 1000, Rendering()) != plain).mean() < 0.005
+    turned = draw_points(cloud[:, [2, 1, 0]] * [1, 1, -1], Rendering())
     assert (np.roll(plain, 3, axis=0) != turned).mean() < 0.005
 
 
@@ -56,12 +57,14 @@ def test_z_up_gives_the_same_views(tmp_path, mvmpi):
     mvmpi("render", folder_of(tmp_path / "y"), tmp_path / "y.h5")
     lying = CLOUDS[..., [0, 2, 1]] * [1, -1, 1]
     mvmpi("render", folder_of(tmp_path / "z", lying), tmp_path / "z.h5", "--up", "z")
-    assert Views(tmp_path / "y.h5").digest == Views(tmp_path / "z.h5").digest
+    assert ViewsFile(tmp_path / "y.h5").digest == ViewsFile(tmp_path / "z.h5").digest
 
 
-def test_hiding_leaves_each_camera_its_own_window():
-    cloud = np.random.default_rng(0).uniform(-1, 1, (1024, 3))
-    shown = draw(cloud, Rendering(hide=0.75), 3).any(axis=3)
+def test_hiding_leaves_each_camera_its_own_window(tmp_path, mvmpi):
+    clouds = np.random.default_rng(0).uniform(-1, 1, (3, 1024, 3))
+    mvmpi("render", folder_of(tmp_path / "in", clouds), tmp_path / "v.h5", "--hide", 0.75)
+    views = ViewsFile(tmp_path / "v.h5")
+    shown = np.array([views.image(0, view).any(axis=2) for view in range(12)])
     assert shown.mean(axis=(1, 2)).max() <= 0.25
     assert len({window.any(axis=0).argmax() for window in shown}) > 3
 
@@ -69,7 +72,7 @@ def test_hiding_leaves_each_camera_its_own_window():
 def test_class_names_as_windows_saves_them(tmp_path, mvmpi):
     names = "\ufefftasse à café \r\nsaucer\r\n\r\n".encode()
     mvmpi("render", folder_of(tmp_path / "in", names=names), tmp_path / "views.h5")
-    assert Views(tmp_path / "views.h5").classes == ["tasse à café", "saucer"]
+    assert ViewsFile(tmp_path / "views.h5").classes == ["tasse à café", "saucer"]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +93,7 @@ def test_bad_clouds_are_named_and_leave_no_file(tmp_path, mvmpi, fault, cause):
 
 def test_views_drawn_another_way_are_refused(shapes, mvmpi):
     assert "--size 32" in the_message(mvmpi("eval", shapes))
+    assert mvmpi("eval", shapes, "--any-views", "--limit", 2).returncode == 0
 
 
 def test_a_flipped_bit_in_an_image_is_noticed(tmp_path, mvmpi):

@@ -32,7 +32,12 @@ def one_cnn1():
 def distributed_logits(choices, transport, sure_enough):
     """Give p each frame's logits, from whichever rank ran CNN2 last."""
     settings = Settings(
-        bundled.MODEL, bundled.OBJECTS, choices, limit=OBJECTS, engine="torch", transport=transport
+        bundled.MODEL,
+        [bundled.OBJECTS],
+        choices,
+        limit=OBJECTS,
+        engine="torch",
+        transport=transport,
     )
     crew = Crew(MPI.COMM_WORLD.Dup())
     crew.timeout = 60
@@ -62,7 +67,7 @@ def check(choices, transport, sure_enough=0.5):
         expected = reference.logits(choices.scheme, views, choices.root, choices.boost, sure_enough)
         np.testing.assert_allclose(logits[result.frame], expected, atol=2e-4)
         assert result.label == reference.ABOUT["classes"][expected.argmax()]
-        assert result.answer.confidence == pytest.approx(reference.softmax(expected).max(), 1e-3)
+        assert result.confidence == pytest.approx(reference.softmax(expected).max(), 1e-3)
 
 
 @pytest.mark.parametrize("transport, root", [("collective", SIZE - 1), ("p2p", SIZE // 2)])

@@ -6,8 +6,8 @@ import pytest
 from benchmarks.judge import Judge
 from mvmpi import bundled, cli
 from mvmpi.bundled.shapes import generate
-from mvmpi.data.ring import Rendering
 from mvmpi.data.render_all import render_all
+from mvmpi.data.ring import Rendering
 from mvmpi.results.record import Record
 from mvmpi.results.tables import Work
 from tests.support import infer
@@ -23,9 +23,11 @@ def alexnet(tmp_path_factory):
     options = f"""train {folder}/data.h5 --out {folder}/model --backbone alexnet --from-scratch
         --epochs 0 --head-epochs 0 --scheme max --scheme esafs --scheme mrvp-max"""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mvmpi.nets.cnn2.ALEXNET_HIDDEN", 16)
+        patch.setattr("mvmpi.nets.cnn2.CLASSIC_HIDDEN", 16)
+        # The closing table's timing is of no use here.
+        patch.setattr("mvmpi.node.cost.median_ms", lambda work: 0.0)
         patch.setattr("mvmpi.training.step_two.MIN_STEPS", 1)
-        patch.setattr("mvmpi.training.train.CALIBRATION_IMAGES", 8)
+        patch.setattr("mvmpi.training.deploy.CALIBRATION_IMAGES", 8)
         assert cli.main(options.split()) == 0
     return folder / "model"
 

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 
 from mvmpi import bundled, cli
 from mvmpi.data.preprocessing import Preprocessing
-from mvmpi.data.views import Views
+from mvmpi.data.views_file import ViewsFile
 from mvmpi.model import Model
 from mvmpi.nets.backbones import untrained
 from mvmpi.training import loop, step_one
@@ -43,11 +43,11 @@ def test_it_learns_and_both_engines_show_it(model, shapes, mvmpi):
 def test_a_broken_run_resumes_to_the_same_weights(model, shapes, mvmpi, tmp_path, monkeypatch):
     batches, augment = [], step_one.augment
 
-    def interrupted_once(*arguments):
+    def interrupted_once(*arguments, **options):
         batches.append(None)
         if len(batches) == 12:
             raise KeyboardInterrupt
-        return augment(*arguments)
+        return augment(*arguments, **options)
 
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     monkeypatch.setattr(step_one, "augment", interrupted_once)
@@ -95,7 +95,7 @@ def test_an_edited_scheme_does_not_resume_from_its_old_weights(model, shapes, mv
     )
     (tmp_path / "s.py").write_text(source.replace("layout.sizes.hidden", "9"))
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("mvmpi.training.train.export_scheme", lambda *_: 1 / 0)
+        patch.setattr("mvmpi.training.deploy.export_scheme", lambda *_: 1 / 0)
         mvmpi(*command)
     gc.collect()  # lets go of the failed run's lock, as its process ending would
     (tmp_path / "s.py").write_text(source)
@@ -137,7 +137,7 @@ def test_a_model_is_not_replaced_unasked(model, shapes, mvmpi):
 
 
 def test_a_seeded_tenth_is_set_aside(shapes):
-    views, fit = Views(shapes), Preprocessing(32, [0] * 3, [1] * 3)
+    views, fit = ViewsFile(shapes), Preprocessing(32, [0] * 3, [1] * 3)
     (learn, choose), (_, again), (_, other) = (
         set_aside(views, views.classes, fit, seed) for seed in (0, 0, 1)
     )

@@ -1,0 +1,94 @@
+"""One run record across all the jobs of a supervised run, written where `mvmpi launch` runs."""
+
+import base64
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvmpi.cluster import remote
+from mvmpi.cluster.rig import Rig
+from mvmpi.results.merge import merge_shards
+from mvmpi.results.record import RecordWriter
+from mvmpi.results.shards import shard_folder, shard_path, sole_writer
+from mvmpi.results.tables import GROWING, RANK, Shard, blank_ranks, unpack
+
+FLUSH_EVERY_S = 0.5
+
+
+class KeptRecord:
+    """Takes in what each p relays."""
+
+    def __init__(self, path: Path, rig: Rig, first: dict[str, Any]) -> None:
+        about = first["about"]
+        self._path, self._rig, self._run = path, rig, about["run"]
+        self._ranks = blank_ranks(range(len(rig.seats)), rig.seats, about["root"])
+        self._roots: list[int] = []
+        self._answered, self._flushed = 0, 0.0
+        self._waiting = {name: [np.empty(0, dtype)] for name, dtype in GROWING.items()}
+        self._note_ranks(first)
+        self._writing = ExitStack()
+        self._writing.enter_context(sole_writer(self._run, path))
+        self._writer = RecordWriter(path, about, first["classes"], first["objects"], self._ranks)
+
+    def take(self, news: dict[str, Any]) -> None:
+        if "about" in news:
+            self._flush()
+            self._waiting = {name: [rows[0][:0]] for name, rows in self._waiting.items()}
+            self._roots.append(news["about"]["root"])
+        self._note_ranks(news)
+        for tables in news.get("rows", ()):
+            for name, text in tables.items():
+                self._waiting[name].append(unpack(text, GROWING[name]))
+        if "result" in news:
+            self._answered = news["result"]["frame"] + 1
+        if time.monotonic() - self._flushed > FLUSH_EVERY_S:
+            self._flush()
+
+    def close(self, hosts: list[str], *, finished: bool) -> None:
+        """Fetch the shards from the hosts that answer, and merge them."""
+        with self._writing:
+            try:
+                self._flush()
+                remote.on_each(self._fetch_shards, hosts)
+                unbroken = finished and len(self._roots) == 1
+                for root in self._roots:
+                    own = Shard.whole if len({*self._roots}) == 1 else Shard.partial
+                    self._ranks["shard"][root] = (
+                        Shard.missing if shard_path(self._run, root).exists() else own
+                    )
+            finally:
+                self._writer.close(self._ranks)
+            reported = np.flatnonzero(np.isfinite(self._ranks["cpu_s"])).tolist()
+            merged, _ = merge_shards(self._path, [shard_folder()], reported if unbroken else ())
+            for path in merged:
+                path.unlink()
+
+    def _note_ranks(self, news: dict[str, Any]) -> None:
+        if "ranks" in news:
+            ranks, shards = unpack(news["ranks"], RANK), self._ranks["shard"].copy()
+            self._ranks[ranks["rank"]] = ranks
+            self._ranks["shard"] = shards
+
+    def _flush(self) -> None:
+        """Hold back the rows of unanswered frames, which the next job would do again."""
+        self._flushed = time.monotonic()
+        tables = {
+            name: np.concatenate(rows, dtype=GROWING[name]) for name, rows in self._waiting.items()
+        }
+        done = {name: rows["frame"] < self._answered for name, rows in tables.items()}
+        self._writer.append({name: rows[done[name]] for name, rows in tables.items()})
+        self._waiting = {name: [rows[~done[name]]] for name, rows in tables.items()}
+
+    def _fetch_shards(self, host: str) -> None:
+        seats = [seat for seat, each in enumerate(self._rig.seats) if each == host]
+        if seats := [seat for seat in seats if not shard_path(self._run, seat).exists()]:
+            request: dict[str, Any] = {"do": "shards", "run": self._run, "seats": seats}
+            agent = remote.Agent(host, self._rig.agent, subprocess.DEVNULL, **request)
+            while shard := agent.hear():
+                shard_path(self._run, shard[0]).write_bytes(base64.b64decode(shard[1]))
+                agent.tell("kept")
+            agent.stop()
