@@ -74,6 +74,7 @@ def _frames(folder: Path) -> Iterator[Trial]:
 
 def _own_data(folder: Path, photographs: Path) -> Iterator[Trial]:
     large, random = write_large_jpeg(folder / "large.jpg", photographs), np.random.default_rng(0)
+    options: tuple[object, ...]
     for classes, each in (2, 12), (100, 12), (1000, 12), (2, 0):
         data, model = folder / f"data{classes}-{each}", folder / f"model{classes}-{each}"
         for kind in range(classes):

@@ -90,7 +90,7 @@ def projection(stored: Stored) -> Table:
     ]
     for name in "code", "esafs":
         lines = [
-            np.polyfit(*zip(*((row["ranks"], row[column]) for row in rows), strict=True), 1)
+            np.polyfit([row["ranks"] for row in rows], [row[column] for row in rows], 1)
             for column, rows in (
                 ("air_bytes", stored.rows("ranks", name=name)),
                 ("root_ms", stored.rows("root_cost", name=name)),

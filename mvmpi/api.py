@@ -32,7 +32,7 @@ def classify(views: str | PathLike[str] | None = None, **options: object) -> Ite
         # A collective that is under way cannot be called off.
         args = crew.together(lambda: make_parser().parse_args([*words, "--transport=p2p"]))
         crew.timeout = max(crew.timeout, args.timeout)
-        crew.together(lambda: crew.rank != args.root or check_outputs(args))
+        crew.together(lambda: check_outputs(args) if crew.rank == args.root else None)
         job = Job(crew, Settings.from_options(args))
     except Refusal as refusal:
         crew.flush()

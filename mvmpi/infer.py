@@ -45,7 +45,8 @@ def main(argv: Sequence[str], protocol: "Protocol | None" = None) -> int:
 
     try:
         crew.introduce()
-        return _run(crew, *(_orders(crew, Path(argv[1])) if supervised else (argv, None)), protocol)
+        options, stint = _orders(crew, Path(argv[1])) if supervised else (argv, None)
+        return _run(crew, options, stint, protocol)
     except Refusal as refusal:
         if crew.leads:
             report(Failure(str(refusal), True))
@@ -74,7 +75,7 @@ def _run(
     from mvmpi.node.job import Job
     from mvmpi.node.settings import Settings, Stint
 
-    crew.together(lambda: crew.rank != args.root or stint or check_outputs(args))
+    crew.together(lambda: check_outputs(args) if crew.rank == args.root and not stint else None)
     job = Job(crew, Settings.from_options(args, Stint(**stint) if stint else None), protocol)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: setattr(job.loop, "interrupted", True))

@@ -37,10 +37,11 @@ class _Mjpeg(BaseHTTPRequestHandler):
         server = self.server
         server.connections += 1
         self.send_response(200 if self.headers["Authorization"] else 401)
+        self.send_header("WWW-Authenticate", 'Basic realm="camera"')
         self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=next")
         self.end_headers()
         with suppress(OSError):
-            while server.state != "dropping":
+            while self.headers["Authorization"] and server.state != "dropping":
                 if server.state == "live":
                     picture(server.colour).save(jpeg := io.BytesIO(), "JPEG")
                     head = f"--next\r\nContent-Type: image/jpeg\r\nContent-Length: {jpeg.tell()}"

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from mvmpi.cluster.loopback import confine
 from mvmpi.cluster.mpirun import INFER, installed_mpi
 from mvmpi.errors import UserError
 
@@ -44,6 +45,8 @@ def ranks(
             command = mpi.across(slots, networks, interface, Path(folder))
         command += [*(mpi.surviving_crashes() if tolerant else ()), *INFER, "--orders", str(path)]
         job = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        if len(slots) == 1:
+            threading.Thread(target=confine, args=[job.pid], daemon=True).start()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         threading.Thread(target=_interrupt_at_end_of_input, daemon=True).start()
         with suppress(KeyboardInterrupt):

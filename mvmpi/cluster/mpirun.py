@@ -32,18 +32,12 @@ class Mpi:
         return [self.program, *as_root, "--bind-to", "none"]
 
     def here(self, count: int) -> list[str]:
-        """Start ranks on this machine, on any number of cores, with no port open to another."""
-        if not self.is_open_mpi:
-            return [*self.mpirun(), "-np", str(count)]
-        memory = "--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "^tcp,ofi,openib"
-        # Open MPI 4 will not start without its port.
-        families = ("ipv4", "ipv6") if self.version >= (5,) else ()
-        deaf = [
-            word
-            for each in families
-            for word in self.runtime(f"oob_tcp_disable_{each}_family", "1")
-        ]
-        return [*self.mpirun(), *memory, *deaf, "-np", str(count)]
+        """Start ranks on this machine, on any number of cores, that talk only within it."""
+        if self.is_open_mpi:
+            within = ["--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "^tcp,ofi,openib"]
+        else:
+            within = _mpich_interface("lo")
+        return [*self.mpirun(), *within, "-np", str(count)]
 
     def across(
         self, slots: dict[str, int], networks: Sequence[str], interface: str | None, folder: Path
@@ -55,7 +49,7 @@ class Mpi:
         )
         ranks = ["-np", str(sum(slots.values()))]
         if not self.is_open_mpi:
-            only = ["-iface", interface, "-genv", "FI_TCP_IFACE", interface] if interface else []
+            only = ["-iface", interface, *_mpich_interface(interface)] if interface else []
             return [*self.mpirun(), "-f", str(hostfile), *only, *ranks]
         ssh = "plm_ssh" if self.version >= (5,) else "plm_rsh"
         return [
@@ -74,6 +68,12 @@ class Mpi:
 
     def runtime(self, name: str, value: str) -> list[str]:
         return ["--prtemca" if self.version >= (5,) else "--mca", name, value]
+
+
+def _mpich_interface(name: str) -> list[str]:
+    """MPICH leaves the network to libfabric or UCX, and each has its own setting."""
+    settings = "FI_TCP_IFACE", "FI_SOCKETS_IFACE", "UCX_NET_DEVICES"
+    return [word for setting in settings for word in ("-genv", setting, name)]
 
 
 @cache

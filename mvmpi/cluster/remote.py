@@ -90,7 +90,7 @@ def agent_script(hosts: Iterable[str]) -> str:
 class Agent:
     """`mvmpi.cluster.agent` on a host. All that it is told goes as JSON, never through a shell."""
 
-    def __init__(self, host: str, script: str, stderr: int | None = None, **request: Any) -> None:
+    def __init__(self, host: str, script: str, stderr: int | None, /, **request: Any) -> None:
         self.process = subprocess.Popen(
             shell(host, script),
             stdin=subprocess.PIPE,

@@ -64,7 +64,7 @@ class Supervisor:
     def finish(self) -> News:
         self.close()
         # What only a job's own end can tell is of the last job, and is lacking if that died.
-        unknown = {
+        unknown: News = {
             "air_bytes": None,
             "air_packets": None,
             "breakdown_ms": {},

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"see `mvmpi backbones` (default: {IMAGES_BACKBONE}; for points, {POINTS_BACKBONE})",
     )
     add_mobilenet(group)
-    add("--cut", metavar="LAYER", help="CNN1's last layer (default: the last with 4 x 4 maps)")
+    add("--cut", metavar="LAYER", help="CNN1's last layer (default: the last that is large enough)")
     add("--grid", type=between(int, 0, 16), help="cells on a map's side; 0 for all (default: 2)")
     add("--cnn1", choices=("auto", "frozen", "tuned"), help="default: auto, by validation")
     add("--weights", type=Path, metavar="PATH", help="start from a safetensors file or a model")

@@ -5,7 +5,7 @@ import re
 import shlex
 import socket
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -97,4 +97,4 @@ def _camera(place: str, entry: dict[str, Any], folder: Path) -> Camera:
     if source and "://" not in source and not source.startswith("~"):
         source = os.path.abspath(folder / source)
     options = {name: str(value) for name, value in entry.get("options", {}).items()}
-    return Camera(**entry | {"source": source, "command": command, "options": options})
+    return replace(Camera(**entry), source=source, command=command, options=options)

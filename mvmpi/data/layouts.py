@@ -84,7 +84,7 @@ def name_views(subjects: Sequence[Subject], found: Sequence[Leaf]) -> list[Shot]
         for index in sorted(range(len(views)), key=lambda index: by_number(stems[index])):
             views[index] = str(taken[subjects[index]])
             taken[subjects[index]] += 1
-    return [Shot(*each, leaf.path) for *each, leaf in zip(subjects, views, found, strict=True)]
+    return list(map(Shot, subjects, views, (leaf.path for leaf in found)))
 
 
 def _guess(found: list[Leaf], depth: int) -> str:

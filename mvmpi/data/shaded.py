@@ -43,10 +43,10 @@ def _fill(corners: np.ndarray, shades: np.ndarray, size: int) -> np.ndarray:
     batches = np.flatnonzero(np.diff(boxes[drawn].cumsum(dtype=float) // PIXELS_AT_ONCE)) + 1
     for faces in np.split(drawn, batches):
         order = corners[faces, :, 1].argsort(axis=1)
-        top, middle, bottom = corners[faces[:, None], order].swapaxes(0, 1)
+        downwards = corners[faces[:, None], order]
         face, row = _runs(low[faces, 1], high[faces, 1])
-        above = (row < middle[face, 1])[:, None]
-        top, middle, bottom = top[face], middle[face], bottom[face]
+        top, middle, bottom = (downwards[face, corner] for corner in range(3))
+        above = (row < middle[:, 1])[:, None]
         one = _at_row(top, bottom, row)
         other = _at_row(np.where(above, top, middle), np.where(above, middle, bottom), row)
         width = other[:, 0] - one[:, 0]

@@ -24,12 +24,12 @@ def cut_points(network: nn.Module) -> list[str]:
     return [stage["module"] for stage in stages]
 
 
-def default_cut(network: nn.Module, size: int) -> str:
-    """Cut as late as leaves maps of 4 x 4, so that they still say where things are."""
+def default_cut(network: nn.Module, size: int, side: int) -> str:
+    """Cut as late as leaves maps of `side` x `side`, so that they still say where things are."""
     stages: list[dict[str, Any]] = getattr(network, "feature_info", [])
-    if size >= 128 and isinstance(getattr(network, "bn2", None), nn.BatchNorm2d):
+    if size >= 32 * side and isinstance(getattr(network, "bn2", None), nn.BatchNorm2d):
         return "bn2"  # MobileNetV2's last block ends before its widest layer, with no ReLU
-    roomy = [stage["module"] for stage in stages if size >= 4 * stage["reduction"]]
+    roomy = [stage["module"] for stage in stages if size >= side * stage["reduction"]]
     return (roomy or cut_points(network) or [""])[-1]
 
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from mvmpi.nets.backbones import ALEXNET
 from mvmpi.nets.scheme import Layout
 
-CLASSIC_HIDDEN = 4096  # in AlexNet and VGG
+ALEXNET_HIDDEN = 4096
 
 
 class MapSums(nn.Module):
@@ -70,7 +70,9 @@ class Cnn2(nn.Module):
     def __init__(self, layout: Layout, digest: int = 0) -> None:
         super().__init__()
         backbone = layout.backbone
-        hidden = [CLASSIC_HIDDEN] * 2 if backbone.name == ALEXNET else layout.sizes.dense
+        hidden = layout.sizes.dense
+        if hidden is None and backbone.name == ALEXNET:
+            hidden = [ALEXNET_HIDDEN] * 2
         if hidden is None:
             (self.front, inputs), hidden = front_for(layout), [layout.sizes.hidden]
         else:

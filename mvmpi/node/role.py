@@ -127,9 +127,8 @@ class Role:
         blank = self._blank_maps[None]
         noise = np.random.default_rng(0).random(blank.shape, np.float32)
         context = self._summarise(noise)[0][None]
-        return not np.allclose(
-            *(self._classify(maps, context)[0] for maps in (blank, noise)), 0, 1e-4
-        )
+        without, with_own = (self._classify(maps, context)[0] for maps in (blank, noise))
+        return not np.allclose(without, with_own, rtol=0, atol=1e-4)
 
     def warm_up(self) -> None:
         """Load and run each stage that this rank may need, so that no frame pays for it."""

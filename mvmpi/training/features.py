@@ -48,7 +48,7 @@ def features_of(
         with progress_bar("Features", total=len(examples)) as show:
             for done, maps in enumerate(each_object, start=1):
                 # Through the file, since a full disk under a memory map would be a crash.
-                file.write(np.array([blank if each is None else each for each in maps], dtype))
+                file.write(np.array([blank if each is None else each for each in maps], dtype).data)
                 show(done, f"{done:,} objects")
                 if time.monotonic() > deadline:
                     break

@@ -24,8 +24,8 @@ def starting_point(recipe: StepOne, rendering: dict, classes: int) -> tuple[Prob
         if not recipe.cut:
             return Probed(cnn1, backbone.maps, classes), backbone
         # Layers past the model's own cut start from the hub's weights.
-        shape = {"size": cnn1.preprocessing.size, "grid": backbone.grid or 0, "weights": None}
-        recut = replace(recipe, backbone=backbone.name, **shape)
+        own_size, own_grid = cnn1.preprocessing.size, backbone.grid or 0
+        recut = replace(recipe, backbone=backbone.name, size=own_size, grid=own_grid, weights=None)
         probed, backbone = starting_point(recut, rendering, classes)
         probed.cnn1.load_state_dict(cnn1.state_dict(), strict=False)
         return probed, backbone
@@ -40,7 +40,7 @@ def starting_point(recipe: StepOne, rendering: dict, classes: int) -> tuple[Prob
     usual = IMAGES_BACKBONE_SIZE if IMAGES_BACKBONE.startswith(name) else IMAGE_SIZE
     size = recipe.size or (usual if as_in_the_paper else rendering.get("size", usual))
     grid = (0 if points or as_in_the_paper else GRID) if recipe.grid is None else recipe.grid
-    cut = recipe.cut or backbones.default_cut(network, size)
+    cut = recipe.cut or backbones.default_cut(network, size, grid or 4)
     cnn1 = Cnn1(network, cut, backbones.preprocessing_for(network, size), grid or None).eval()
     try:
         _, maps, elements = cnn1(torch.zeros(1, size, size, 3, dtype=torch.uint8)).shape

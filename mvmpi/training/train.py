@@ -194,8 +194,8 @@ def _new_model(views: Views, recipe: StepOne, folder: Path) -> tuple[Probed, Mod
     held = choose_test_split(views, seed, recipe.fold)
     views.hold_out(held)
     training = {"seed": recipe.seed, "split_seed": seed, "data": views.digest}
-    if held := held or earlier.get("test_objects"):
-        training["test_objects"] = held
+    if kept := held or earlier.get("test_objects"):
+        training["test_objects"] = kept
     network, backbone = starting_point(recipe, views.rendering, len(views.classes))
     fit = network.cnn1.preprocessing
     return network, Model(folder, views.classes, fit, views.rendering, backbone, training)

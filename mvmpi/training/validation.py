@@ -69,7 +69,8 @@ class Validation:
             rows = {v: role.summarise(each) for v, each in enumerate(maps) if each is not None}
             # Any rank may be p, and trying several makes the estimate steadier.
             for root in evenly_spaced(min(ROOTS, role.size), role.size):
-                heard, staged = [], []
+                heard: list[int] = []
+                staged = []
                 for stage in [[root], *poll_stages(root, role.size)]:
                     heard = [*heard, *(view for view in stage if view in rows)]
                     context = np.array([rows[view] for view in heard])

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,23 +49,35 @@ def test_a_host_is_only_ever_a_name(tmp_path, line):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_local_run_listens_to_no_other_machine_and_leaves_nothing(tmp_path, how):
+def test_a_local_run_leaves_its_record_and_no_process(tmp_path, how):
     record = tmp_path / "$(a) : 'b'.h5"
     options = "--fps", 20, "--repeat", 99, "--record", record
     with started([*MVMPI, "launch", "-n", 2, "--", *options]) as process:
         for _ in range(15):
             assert process.stdout.readline()
         inside = descendants(process.pid)
-        sockets = {os.readlink(fd) for pid in inside for fd in Path(f"/proc/{pid}/fd").iterdir()}
-        tables = (Path("/proc/net", name) for name in ("tcp", "tcp6"))
-        rows = [line.split() for table in tables if table.exists() for line in table.open()]
-        listening = {
-            row[1][:-5] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets
-        }
-        assert listening == {"0100007F"}
         process.send_signal(how)
         assert process.wait(20) != 0 and all_end(inside)
     assert {*Record.load(record).spans["rank"]} == ({0, 1} if how == signal.SIGINT else {0})
+
+
+def test_a_local_run_takes_no_connection_from_another_host(ssh_testbed, tmp_path):
+    (tmp_path / "knock.py").write_text(
+        "import socket, sys\n"
+        "refused = socket.socket().connect_ex(('pi1', int(sys.argv[1])))\n"
+        "print(sys.argv[1], 'shut' if refused else 'open')"
+    )
+    script = f"""
+        {sys.executable} -m mvmpi launch -n 2 -- --fps 2 --limit 4 | {{
+            read first
+            for port in $(ss -Hltn | awk '{{print $4}}' | sed 's/.*://' | sort -un); do
+                on pi2 {sys.executable} {tmp_path}/knock.py $port
+            done
+            cat >/dev/null
+        }}"""
+    open_ports, *others = on_pi1(2, script).stdout.splitlines()
+    assert open_ports == "22 open" and len(others) > 1
+    assert all(line.endswith("shut") for line in others)
 
 
 def test_bad_input_is_said_once_and_not_tried_again(rig_model, tmp_path):

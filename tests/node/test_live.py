@@ -18,7 +18,7 @@ MJPEG = """
 import sys, time
 from PIL import Image
 for _ in range(30):
-    Image.new("RGB", (64, 48), "blue").save(sys.stdout.buffer, "JPEG")
+    Image.new("RGB", (640, 480), "blue").save(sys.stdout.buffer, "JPEG")
     sys.stdout.flush()
     time.sleep(0.03)
 time.sleep(600)

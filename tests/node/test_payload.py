@@ -23,7 +23,7 @@ def alexnet(tmp_path_factory):
     options = f"""train {folder}/data.h5 --out {folder}/model --backbone alexnet --from-scratch
         --epochs 0 --head-epochs 0 --scheme max --scheme esafs --scheme mrvp-max"""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mvmpi.nets.cnn2.CLASSIC_HIDDEN", 16)
+        patch.setattr("mvmpi.nets.cnn2.ALEXNET_HIDDEN", 16)
         # The closing table's timing is of no use here.
         patch.setattr("mvmpi.node.cost.median_ms", lambda work: 0.0)
         patch.setattr("mvmpi.training.step_two.MIN_STEPS", 1)
