@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks.case import Case
 from benchmarks.judge import Judge
 from benchmarks.stored import Row
-from mvmpi.cluster.mpirun import local_ranks, mpirun
-from mvmpi.cluster.testbed import bits_per_second, run_on_testbed
+from mvmpi.cluster.mpirun import installed_mpi, local_ranks
+from mvmpi.cluster.testbed.outside import bits_per_second, run_on_testbed
 from mvmpi.console import note
 from mvmpi.errors import UserError
 from mvmpi.model import Model
@@ -64,7 +64,13 @@ class Bench:
             if self.place == "test bed":
                 status = run_on_testbed(self.ranks, str(self.rate), command, output)
             else:
-                remote = [*mpirun(), "--hostfile", str(self.hostfile), "-np", str(self.ranks)]
+                remote = [
+                    *installed_mpi().mpirun(),
+                    "--hostfile",
+                    str(self.hostfile),
+                    "-np",
+                    str(self.ranks),
+                ]
                 launch = remote if self.rate else local_ranks(self.ranks)
                 status = subprocess.call(launch + command, stdin=subprocess.DEVNULL, stdout=output)
             if status:

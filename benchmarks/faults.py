@@ -17,7 +17,7 @@ from benchmarks.stored import Row
 from benchmarks.work import Work
 from mvmpi import bundled
 from mvmpi.cluster.mpirun import INFER, local_ranks
-from mvmpi.cluster.testbed import run_on_testbed
+from mvmpi.cluster.testbed.outside import run_on_testbed
 from mvmpi.errors import UserError
 from mvmpi.evaluation import ObjectMaps
 from mvmpi.node.role import Choices

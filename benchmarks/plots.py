@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 
 from benchmarks.paper_tables import MODELS, TABLE_I, TIMED
 from benchmarks.stored import Stored, number
-from mvmpi.cluster.testbed import bits_per_second
+from mvmpi.cluster.testbed.outside import bits_per_second
 from mvmpi.results.breakdown import PARTS
 
 STYLES = {

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.stored import Row, Stored, Table, accuracy, gain, number, percent
-from mvmpi.cluster.testbed import bits_per_second
+from mvmpi.cluster.testbed.outside import bits_per_second
 
 PACKET_HEADER = 66  # Ethernet, IP and TCP
 MPI_HEADER = 22

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from os import PathLike
 
-from mvmpi.commands.infer import check_outputs, make_parser
+from mvmpi.commands.infer import open_job
 from mvmpi.errors import Refusal, UserError, say
 from mvmpi.node.host import start_mpi
-from mvmpi.node.job import Job
-from mvmpi.node.settings import Settings
 from mvmpi.results.answers import Result
 
 
@@ -25,27 +23,24 @@ def classify(views: str | PathLike[str] | None = None, **options: object) -> Ite
         for name, value in {"views": views, **options}.items()
         if value is not None and value is not False
     ]
-    crew = start_mpi()
+    crew, job = start_mpi(), None
     crew.comm = crew.comm.Dup()  # leaves the program's own messages, and a later run's, alone
     try:
         crew.introduce()
         # A collective that is under way cannot be called off.
-        args = crew.together(lambda: make_parser().parse_args([*words, "--transport=p2p"]))
-        crew.timeout = max(crew.timeout, args.timeout)
-        crew.together(lambda: check_outputs(args) if crew.rank == args.root else None)
-        job = Job(crew, Settings.from_options(args))
-    except Refusal as refusal:
-        crew.flush()
-        raise UserError(str(refusal)) if crew.leads else SystemExit(1) from None
-    try:
+        job, _ = open_job(crew, [*words, "--transport=p2p"])
         try:
             yield from job.results()
         except GeneratorExit:
             job.stop_early()
         job.finish()
+    except Refusal as refusal:
+        crew.flush()
+        raise UserError(str(refusal)) if crew.leads else SystemExit(1) from None
     except BaseException as error:
         with suppress(Exception):  # the first fault is the one to report
-            job.break_off()
+            if job:
+                job.break_off()
         crew.abort(error, lambda failure: say(str(failure)))
     if not job.complete:
         atexit.register(lambda: crew.dismiss(int(hasattr(sys, "last_value"))))

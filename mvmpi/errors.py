@@ -32,6 +32,11 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} (at {place.filename}:{place.lineno})"
 
 
+def check_root(root: int, ranks: int) -> None:
+    if root >= ranks:
+        raise UserError(f"--root is {root}, but the ranks are 0 to {ranks - 1}.")
+
+
 def say(text: str) -> None:
     print(f"mvmpi: {text}", file=sys.stderr, flush=True)
 

@@ -27,6 +27,9 @@ def whole(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
         draft = Path(scratch, "draft" + path.suffix)
         yield draft
+        for written in filter(Path.is_file, (draft, *draft.glob("*"))):
+            with written.open("rb") as file:
+                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
         if path.is_dir():
             path.rename(Path(scratch, "replaced"))
         draft.replace(path)

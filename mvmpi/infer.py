@@ -9,12 +9,12 @@ import json
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mvmpi.commands.infer import check_outputs, make_parser
+from mvmpi.commands.infer import make_parser, open_job
 from mvmpi.errors import Failure, Refusal, UserError, say
 from mvmpi.node.host import LAUNCHERS, start_mpi
 
@@ -65,18 +65,28 @@ def _orders(crew: "Crew", path: Path) -> tuple[list[str], dict[str, Any]]:
     return orders["options"], orders["stint"] | {"cameras": cameras}
 
 
+def _still_setting_up() -> Callable[[], None]:
+    """Let the supervisor tell a long set-up, such as sending a model, from one that hangs."""
+    told = time.monotonic()
+
+    def tell() -> None:
+        nonlocal told
+        if time.monotonic() - told > 5:
+            told = time.monotonic()
+            print(json.dumps({"setting_up": True}), flush=True)
+
+    return tell
+
+
 def _run(
     crew: "Crew", argv: Sequence[str], stint: dict[str, Any] | None, protocol: "Protocol | None"
 ) -> int:
-    args = crew.together(lambda: make_parser().parse_args(argv))
-    crew.timeout = max(crew.timeout, args.timeout)
-    # Only now, since a cold SD card can take longer over these than the first words may.
-    from mvmpi.node.crew import leave
-    from mvmpi.node.job import Job
-    from mvmpi.node.settings import Settings, Stint
+    from mvmpi.node.post import leave
 
-    crew.together(lambda: check_outputs(args) if crew.rank == args.root and not stint else None)
-    job = Job(crew, Settings.from_options(args, Stint(**stint) if stint else None), protocol)
+    if stint and crew.leads:
+        crew.chores.append(_still_setting_up())
+    job, args = open_job(crew, argv, stint, protocol)
+    crew.chores.clear()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: setattr(job.loop, "interrupted", True))
     try:

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.judge import Judge
 from mvmpi import bundled
-from mvmpi.cluster.mpirun import INFER, mpirun
+from mvmpi.cluster.mpirun import INFER, installed_mpi
 from mvmpi.node.role import Choices
 from tests.support import ROOT, SCHEMES, frames_and_summary, infer, infer_command, run, started
 
@@ -49,7 +49,7 @@ def test_a_default_run_never_imports_torch():
 
 
 def test_it_needs_no_mpirun_flag_and_no_mpirun():
-    plain = [word for word in mpirun() if word not in ("--bind-to", "none")]
+    plain = installed_mpi().mpirun()[:-2]  # less the flag for binding
     options = [*INFER, "--json", "--limit", 1]
     assert frames_and_summary(run([*plain, "-np", 2, *options]))[0][0]["views"] == [0, 6]
     assert frames_and_summary(run(options))[0][0]["views"] == [0]
@@ -63,6 +63,7 @@ def test_people_get_answers_and_a_table_on_standard_output():
     assert "\x1b" not in done.stdout + done.stderr
 
 
+@pytest.mark.skipif(not installed_mpi().is_open_mpi, reason="only Open MPI's terminal is found")
 def test_a_terminal_shows_progress_through_mpirun():
     screen, terminal = pty.openpty()
     command = infer_command(2, "--limit", 6, "--fps", 8)

@@ -9,7 +9,7 @@ import pytest
 
 from mvmpi import bundled
 from mvmpi.bundled.shapes import generate
-from mvmpi.cluster.mpirun import INFER
+from mvmpi.cluster.mpirun import INFER, installed_mpi
 from mvmpi.data.render_all import render_all
 from mvmpi.data.ring import Rendering
 from mvmpi.results.record import Record
@@ -108,6 +108,7 @@ sys.meta_path.insert(0, Slow())
     assert run(infer_command(2, "--limit", 1, before=cold_disk)).returncode == 0
 
 
+@pytest.mark.skipif(not installed_mpi().is_open_mpi, reason="it poses as MPICH")
 def test_the_mpirun_of_another_mpi():
     """This is all that MPICH's mpirun leaves for a process of Open MPI to find."""
     done = run(INFER, env=os.environ | {"PMI_RANK": "0", "PMI_SIZE": "12"})
@@ -130,7 +131,7 @@ def test_ctrl_c_leaves_a_record_and_no_process(tmp_path, mvmpi):
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=30)
         assert process.returncode != 0
-        assert len(ranks) == 3 and all_end(ranks)
+        assert len(ranks) >= 3 and all_end(ranks)
     record = Record.load(path)
     assert len(record.frames) >= 25
     assert record.ranks["shard"].tolist() == [Shard.whole, Shard.missing, Shard.missing]

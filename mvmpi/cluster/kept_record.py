@@ -1,9 +1,11 @@
 """One run record across all the jobs of a supervised run, written where `mvmpi launch` runs."""
 
 import base64
+import signal
 import subprocess
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,14 @@ import numpy as np
 
 from mvmpi.cluster import remote
 from mvmpi.cluster.rig import Rig
+from mvmpi.console import note
 from mvmpi.results.merge import merge_shards
 from mvmpi.results.record import RecordWriter
-from mvmpi.results.shards import shard_folder, shard_path, sole_writer
+from mvmpi.results.shards import shard_folder, shard_path, sole_writer, trim_shard
 from mvmpi.results.tables import GROWING, RANK, Shard, blank_ranks, unpack
 
 FLUSH_EVERY_S = 0.5
+MOST_FRAMES_IF_STOPPED = 5000  # more would keep a user who said stop waiting for the radio
 
 
 class KeptRecord:
@@ -27,6 +31,7 @@ class KeptRecord:
         self._path, self._rig, self._run = path, rig, about["run"]
         self._ranks = blank_ranks(range(len(rig.seats)), rig.seats, about["root"])
         self._roots: list[int] = []
+        self._followers: dict[int, set[int]] = {}  # of each job, by its first frame
         self._answered, self._flushed = 0, 0.0
         self._waiting = {name: [np.empty(0, dtype)] for name, dtype in GROWING.items()}
         self._note_ranks(first)
@@ -39,6 +44,9 @@ class KeptRecord:
             self._flush()
             self._waiting = {name: [rows[0][:0]] for name, rows in self._waiting.items()}
             self._roots.append(news["about"]["root"])
+            self._followers[self._answered] = {*unpack(news["ranks"], RANK)["rank"]} - {
+                self._roots[-1]
+            }
         self._note_ranks(news)
         for tables in news.get("rows", ()):
             for name, text in tables.items():
@@ -53,7 +61,14 @@ class KeptRecord:
         with self._writing:
             try:
                 self._flush()
-                remote.on_each(self._fetch_shards, hosts)
+                if finished or self._answered <= MOST_FRAMES_IF_STOPPED:
+                    remote.on_each(self._fetch_shards, hosts)
+                else:
+                    note(
+                        f"The other hosts keep their timings. See `mvmpi merge`, for {self._path}."
+                    )
+                for seat in range(len(self._ranks)) if self._roots[1:] else ():
+                    self._drop_undone(seat)
                 unbroken = finished and len(self._roots) == 1
                 for root in self._roots:
                     own = Shard.whole if len({*self._roots}) == 1 else Shard.partial
@@ -80,8 +95,17 @@ class KeptRecord:
             name: np.concatenate(rows, dtype=GROWING[name]) for name, rows in self._waiting.items()
         }
         done = {name: rows["frame"] < self._answered for name, rows in tables.items()}
-        self._writer.append({name: rows[done[name]] for name, rows in tables.items()})
-        self._waiting = {name: [rows[~done[name]]] for name, rows in tables.items()}
+        with _uninterrupted():
+            self._waiting = {name: [rows[~done[name]]] for name, rows in tables.items()}
+            self._writer.append({name: rows[done[name]] for name, rows in tables.items()})
+
+    def _drop_undone(self, seat: int) -> None:
+        """A rank may have run ahead into frames that a later job then did without it."""
+        if (path := shard_path(self._run, seat)).exists():
+            took_part = np.array([seat in each for each in self._followers.values()])
+            trim_shard(
+                path, lambda frames: took_part[np.digitize(frames, list(self._followers)) - 1]
+            )
 
     def _fetch_shards(self, host: str) -> None:
         seats = [seat for seat, each in enumerate(self._rig.seats) if each == host]
@@ -92,3 +116,20 @@ class KeptRecord:
                 shard_path(self._run, shard[0]).write_bytes(base64.b64decode(shard[1]))
                 agent.tell("kept")
             agent.stop()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C until a write is whole."""
+    caught: list[int] = []
+    usual = {
+        number: signal.signal(number, lambda got, _: caught.append(got))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+    if caught:
+        raise KeyboardInterrupt

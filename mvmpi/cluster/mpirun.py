@@ -51,22 +51,24 @@ class Mpi:
         if not self.is_open_mpi:
             only = ["-iface", interface, *_mpich_interface(interface)] if interface else []
             return [*self.mpirun(), "-f", str(hostfile), *only, *ranks]
-        ssh = "plm_ssh" if self.version >= (5,) else "plm_rsh"
         return [
             *(*self.mpirun(), "--hostfile", str(hostfile), "--oversubscribe", "--map-by", "slot"),
             *("--mca", "pml", "ob1", "--mca", "btl", "^ofi,openib"),
             *("--mca", "btl_tcp_if_include", ",".join(networks)),
             *("--mca", "btl_tcp_disable_family", "6"),
-            *self.runtime("oob_tcp_if_include", ",".join(networks)),
-            *self.runtime(f"{ssh}_no_tree_spawn", "1"),  # so that only p's host needs keys
-            *self.runtime(f"{ssh}_args", "-o BatchMode=yes -o ConnectTimeout=10"),
+            *self._runtime("oob_tcp_if_include", ",".join(networks)),
+            *self.for_ssh("no_tree_spawn", "1"),  # so that only p's host needs keys
+            *self.for_ssh("args", "-o BatchMode=yes -o ConnectTimeout=10"),
             *ranks,
         ]
 
     def surviving_crashes(self) -> list[str]:
         return ["--with-ft", "ulfm"] if self.is_open_mpi and self.version >= (5,) else []
 
-    def runtime(self, name: str, value: str) -> list[str]:
+    def for_ssh(self, name: str, value: str) -> list[str]:
+        return self._runtime(f"plm_{'ssh' if self.version >= (5,) else 'rsh'}_{name}", value)
+
+    def _runtime(self, name: str, value: str) -> list[str]:
         return ["--prtemca" if self.version >= (5,) else "--mca", name, value]
 
 
@@ -93,10 +95,6 @@ def installed_mpi() -> Mpi:
     if not (program := beside or shutil.which(named) or shutil.which("mpirun")):
         raise UserError(f"{vendor}'s mpirun is not installed. {INSTALL}")
     return Mpi(vendor, tuple(version), program)
-
-
-def mpirun() -> list[str]:
-    return installed_mpi().mpirun()
 
 
 def local_ranks(count: int) -> list[str]:

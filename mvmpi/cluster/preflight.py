@@ -24,18 +24,28 @@ SET_UP = "Run `mvmpi setup` for this rig."
 class Checked:
     problems: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
-    unreachable: bool = False
 
 
 def check_hosts(
-    rig: Rig, args: argparse.Namespace, hosts: Sequence[str], known: dict[str, Checked]
+    rig: Rig,
+    args: argparse.Namespace,
+    p_host: str,
+    hosts: Sequence[str],
+    known: dict[str, Checked],
+    *,
+    first: bool,
 ) -> dict[str, Checked]:
     """`known` holds the hosts that are already at work, which the others must be like."""
-    found = remote.on_each(lambda host: _probe(rig, args, host), hosts)
+    # Later on, a new p has the model from the old.
+    model = [str(args.model / "model.json")] if first and args.model != bundled.MODEL else []
+    found = remote.on_each(lambda host: _probe(rig, args, host, p_host, model), hosts)
     good = {host: each.facts for host, each in (known | found).items() if each.facts}
+    refused = good.get(p_host, {}).get("refused", {})
     for host, checked in found.items():
         if checked.facts:
             checked.problems += _faults(host, good, live=bool(rig.cameras))
+            if host in refused:
+                checked.problems.append(remote.login_problem(host, refused[host], p_host))
     return found
 
 
@@ -59,8 +69,8 @@ def way_between(hosts: Sequence[str], found: dict[str, Checked]) -> tuple[list[s
     return networks, interfaces.pop() if len(interfaces) == 1 else None
 
 
-def _probe(rig: Rig, args: argparse.Namespace, host: str) -> Checked:
-    others, is_p = [each for each in rig.hosts if each != host], host == rig.seats[args.root]
+def _probe(rig: Rig, args: argparse.Namespace, host: str, p_host: str, model: list[str]) -> Checked:
+    others, is_p = [each for each in rig.hosts if each != host], host == p_host
     cameras = [camera for camera, seat in zip(rig.cameras, rig.seats, strict=False) if seat == host]
     paths = [
         each.source
@@ -69,23 +79,21 @@ def _probe(rig: Rig, args: argparse.Namespace, host: str) -> Checked:
     ]
     if not cameras and args.views != [bundled.OBJECTS] and not is_pattern(str(args.views[0])):
         paths += map(str, args.views)
-    if is_p and args.model != bundled.MODEL:
-        paths.append(str(args.model / "model.json"))
     request = {
         "do": "probe",
         "engine": "torch" if args.engine == "torch" else "onnxruntime",
         "folder": os.getcwd(),
         "names": others,
         # p's host starts the others. One login shows whether another could take its place.
-        "logins": others if is_p else [each for each in others if each == rig.seats[args.root]],
-        "paths": paths,
+        "logins": others if is_p else [p_host],
+        "paths": paths + (model if is_p else []),
         "programs": [shlex.split(each.command)[0] for each in cameras if each.command],
     }
     script = f"echo bits $(getconf LONG_BIT); {rig.agent}"
     done = remote.run(remote.shell(host, script), LIMIT_S, json.dumps(request) + "\n")
     lines = done.stdout.splitlines()
     if not lines:
-        return Checked([remote.login_problem(host, done.stderr)], unreachable=True)
+        return Checked([remote.login_problem(host, done.stderr)])
     if not lines[0].startswith("bits "):
         return Checked(
             ["its shell prints text on login, which breaks MPI. Take that out of ~/.bashrc."]
@@ -100,10 +108,6 @@ def _probe(rig: Rig, args: argparse.Namespace, host: str) -> Checked:
     if "error" in facts:
         return Checked([facts["error"]])
     problems = [] if lines[2:] else [_engine_problem(request["engine"], done.stderr)]
-    refused = facts["refused"] if is_p else {}
-    facts["failed_logins"] = {
-        other: remote.login_problem(other, why, host) for other, why in refused.items()
-    }
     return Checked(problems, facts)
 
 
@@ -131,8 +135,6 @@ def _faults(host: str, good: dict[str, dict[str, Any]], *, live: bool) -> Iterat
             yield f"it does not know the address of {other}. Add that to its /etc/hosts."
         if facts["hostname"] == theirs["hostname"]:
             yield f"another host is called {facts['hostname']} too. Rename one, with hostnamectl."
-        if login := theirs["failed_logins"].get(host):
-            yield login
     if others and not _named_interface(host, good):
         yield "no other host knows its address, or it lacks `ip`. Correct their /etc/hosts."
 

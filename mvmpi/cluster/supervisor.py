@@ -1,19 +1,20 @@
 """Keep a run going: when its job dies, start another on the hosts that answer."""
 
 import argparse
+import math
 import os
 import time
 import uuid
 from collections import Counter
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from mvmpi.cluster import remote
 from mvmpi.cluster.kept_record import KeptRecord
-from mvmpi.cluster.preflight import Checked, check_hosts, way_between
+from mvmpi.cluster.preflight import way_between
 from mvmpi.cluster.rig import Rig
+from mvmpi.cluster.roster import LOOK_EVERY_S, Roster
 from mvmpi.cluster.running import ENDED, Running
 from mvmpi.console import note
 from mvmpi.errors import UserError
@@ -22,10 +23,8 @@ from mvmpi.results.answers import Result, Tally
 News = dict[str, Any]
 
 QUIET_S = 2.0  # past a frame's period and deadline, before the hosts are called
-SET_UP_QUIET_S = 15.0
-LOOK_EVERY_S = 5.0
+SET_UP_QUIET_S, SET_UP_STUCK_S = 15.0, 60.0
 FRUITLESS_JOBS = 3
-NO_HOSTS_S = 60.0
 LONGEST_PATIENCE_S = 3600.0
 
 
@@ -33,27 +32,35 @@ class Hopeless(Exception):
     """A rank has told the user why, and a restart would not help."""
 
 
+@dataclass(frozen=True)
+class Ending:
+    why: str
+    answering: list[str] | None = None  # the hosts, if they have just been called
+    refused: bool = False
+
+
 class Supervisor:
     """Gives `about`, then `results`, then `finish`, as one job's p would. Always `close` it."""
 
     def __init__(
-        self, rig: Rig, options: list[str], args: argparse.Namespace, found: dict[str, Checked]
+        self, rig: Rig, roster: Roster, options: list[str], args: argparse.Namespace
     ) -> None:
-        self._rig, self._options, self._args, self._found = rig, options, args, found
-        self._hosts = [host for host in rig.hosts if not found[host].problems]
-        self._have_model = {rig.seats[args.root]}
+        self._rig, self._roster, self._options, self._args = rig, roster, options, args
         self._run, self._tally = uuid.uuid4().hex, Tally()
         self._background = ThreadPoolExecutor(1)
         self._record: KeptRecord | None = None
         self._last_summary: News = {}
+        self._settled: News = {}  # what the first job chose, which holds for the whole run
         self._began = self._patience_s = 0.0
         self._restarts = 0
         self.about: News = {}
         self._news = self._all_news()
 
     def start(self) -> None:
-        self.about = next(news["about"] for news in self._news if "about" in news)
-        self._began = time.monotonic()
+        first = next(news for news in self._news if "about" in news)
+        self.about, self._began = first["about"], time.monotonic()
+        self._settled = {"model": self.about["model"], "pooled": first["pooled"]}
+        self._options += [f"--{n}={self.about[n]}" for n in ("fps", "deadline") if self.about[n]]
 
     def results(self) -> Iterator[Result]:
         for news in self._news:
@@ -64,80 +71,76 @@ class Supervisor:
     def finish(self) -> News:
         self.close()
         # What only a job's own end can tell is of the last job, and is lacking if that died.
-        unknown: News = {
-            "air_bytes": None,
-            "air_packets": None,
-            "breakdown_ms": {},
+        last: News = dict.fromkeys(("air_bytes", "air_packets")) | {"breakdown_ms": {}}
+        last |= {
             "cpu_s": [],
             "peak_mb": [],
+            **{name: self.about[name] for name in ("scheme", "wire")},
         }
-        named = {name: self.about[name] for name in ("scheme", "wire")}
         whole = self._tally.summary(self.about["fps"], live=self.about["live"])
-        return whole | named | unknown | self._last_summary | whole | {"restarts": self._restarts}
+        return whole | last | self._last_summary | whole | {"restarts": self._restarts}
 
     def close(self) -> None:
         self._news.close()
         self._background.shutdown(wait=False, cancel_futures=True)
         record, self._record = self._record, None
         if record:
-            record.close(self._hosts, finished=self._finished)
+            record.close(self._roster.at_work, finished=self._finished)
 
     @property
     def _finished(self) -> bool:
         return bool(self.about) and self._tally.frames == self.about["frames"]
 
     def _all_news(self) -> Generator[News, None, None]:
-        fruitless = 0
+        roster, fruitless = self._roster, 0
         while True:
-            before, members, job = self._tally.frames, self._hosts, self._start_job()
-            p_answers = True
+            before, members, job = self._tally.frames, roster.at_work, self._start_job()
+            end = Ending("it was stopped")
             try:
-                why, answering = yield from self._follow(job)
-                p_answers = answering is None or self._p_host in answering
+                end = yield from self._follow(job)
             finally:
-                job.muted = True
-                job.stop(5 if p_answers else 0)
+                job.muted = not end.refused
+                job.stop(5 if roster.p_host in (end.answering or members) else 0)
             if self._finished:
                 return
-            self._hosts = self._answering() if answering is None else answering
+            # Only a restart's set-up can be refused for a fault of one host that is new.
+            if end.refused and (not self.about or self._tally.frames > before):
+                raise Hopeless
             fruitless = 0 if self._tally.frames > before else fruitless + 1
-            if fruitless >= FRUITLESS_JOBS or (not self.about and self._hosts == members):
-                raise UserError(f"{why} before it gave an answer. The messages above say why.")
+            self._background.submit(int).result()  # lets a look at the hosts end first
+            roster.regroup(end.answering, thoroughly=bool(fruitless))
+            no_better = {*members} <= {*roster.at_work}
+            if end.refused and no_better:
+                raise Hopeless
+            if no_better and (fruitless >= FRUITLESS_JOBS or not self.about):
+                raise UserError(
+                    f"{end.why} before it gave an answer. If no message above says why, check that "
+                    "no firewall stands between the hosts."
+                )
             self._restarts += 1
-            absent = ", ".join(host for host in self._rig.hosts if host not in self._hosts)
-            without = f", without {absent}" if absent else ""
-            note(
-                f"{why[0].upper()}{why[1:]}. Starting again at frame {self._tally.frames}{without}."
-            )
+            without = f", without {', '.join(roster.left_out)}" if roster.left_out else ""
+            why = end.why[0].upper() + end.why[1:]
+            note(f"{why}. Starting again at frame {self._tally.frames}{without}.")
 
     def _start_job(self) -> Running:
-        rig, args, about = self._rig, self._args, self.about
-        wanted = rig.seats[args.root]
-        able = [host for host in self._hosts if host in self._have_model] or self._hosts
-        self._p_host = min(
-            able, key=lambda host: (host != wanted, bool(self._found[host].facts["refused"]))
-        )
+        rig, args, roster = self._rig, self._args, self._roster
+        roster.choose_p()
         # p's host comes first, where MPI puts rank 0; turning the ring keeps the views' order.
-        turn = self._hosts.index(self._p_host)
-        hosts = self._hosts[turn:] + self._hosts[:turn]
+        turn = roster.at_work.index(roster.p_host)
+        hosts = roster.at_work[turn:] + roster.at_work[:turn]
         seats = [seat for host in hosts for seat, each in enumerate(rig.seats) if each == host]
-        options = [
-            *self._options,
-            f"--root={seats.index(args.root) if self._p_host == wanted else 0}",
-        ]
-        stint = {"run": self._run, "seats": seats, "of": len(rig.seats)}
-        if about:  # what the first job chose holds for the whole run
-            options += [f"--{name}={about[name]}" for name in ("fps", "deadline") if about[name]]
-            elapsed = time.monotonic() - self._began
-            stint |= {
-                "first_frame": self._tally.frames,
-                "start_s": elapsed,
-                "model": about["model"],
-            }
-        orders = {"options": options, "folder": os.getcwd(), "stint": stint}
-        networks, interface = way_between(hosts, self._found)
+        root = seats.index(args.root) if roster.p_host == rig.seats[args.root] else 0
+        stint = {"run": self._run, "seats": seats, "of": len(rig.seats), **self._settled}
+        if self.about:
+            stint |= {"first_frame": self._tally.frames, "start_s": time.monotonic() - self._began}
+        orders = {
+            "options": [*self._options, f"--root={root}"],
+            "folder": os.getcwd(),
+            "stint": stint,
+        }
+        networks, interface = way_between(hosts, roster.found)
         return Running(
-            self._p_host,
+            roster.p_host,
             rig.agent,
             slots=Counter(rig.seats[seat] for seat in seats),
             networks=networks,
@@ -146,78 +149,54 @@ class Supervisor:
             orders=orders | {"cameras": [asdict(camera) for camera in rig.cameras]},
         )
 
-    def _follow(self, job: Running) -> Generator[News, None, tuple[str, list[str] | None]]:
-        """Pass a job's news on. Return why it must end, and the hosts that answer if known."""
+    def _follow(self, job: Running) -> Generator[News, None, Ending]:
+        """Pass a job's news on, until it ends or must be ended."""
+        roster, timeout = self._roster, self._args.timeout
         heard = looked = started = time.monotonic()
-        quiet_s, stuck_s, lost_at = SET_UP_QUIET_S, float("inf"), float("inf")
+        quiet_s, stuck_s, lost_at = SET_UP_QUIET_S, SET_UP_STUCK_S + timeout, math.inf
         looking: Future[list[str]] | None = None
         while (news := job.news(within_s=0.1)) is not ENDED:
             now = time.monotonic()
             if "error" in news:
-                raise UserError(f"{self._p_host}: {news['error']}")
+                raise UserError(f"{roster.p_host}: {news['error']}")
             if "hopeless" in news:
-                job.stop(5)
-                raise Hopeless
+                return Ending("a rank could not go on", refused=True)
             if about := news.get("about"):
-                self._have_model.update(self._hosts)
+                roster.note_model_shared()
                 quiet_s = QUIET_S + 1 / (about["fps"] or 10) + (about["deadline"] or 0) / 1000
                 # Under a deadline p owes a line for each frame. Otherwise it has its own timeout.
-                stuck_s = quiet_s + (QUIET_S if about["deadline"] else 2 * self._args.timeout)
+                stuck_s = quiet_s + (QUIET_S if about["deadline"] else 2 * timeout)
                 if self._args.record and not self._record:
                     self._record = KeptRecord(self._args.record, self._rig, news)
             if self._record:
                 self._record.take(news)
             if "summary" in news:
                 self._last_summary = news["summary"]
-                return "it finished", None
+                break
             if "lost" in news:
-                lost_at = min(lost_at, now) if news["lost"] else float("inf")
+                lost_at = min(lost_at, now) if news["lost"] else math.inf
             if news:
                 yield news
                 heard = now = time.monotonic()
             if self._finished:
-                if now - heard > stuck_s + self._args.timeout:
-                    return "it finished", None
+                if now - heard > stuck_s + timeout:
+                    break
                 continue
             if now - lost_at > self._patience_s:
                 # A rank that keeps failing must not cost the others a restart every minute.
                 again = now - started < LONGEST_PATIENCE_S
                 self._patience_s = min(2 * self._patience_s + 60, LONGEST_PATIENCE_S) * again
-                return "a rank has been gone for the whole --timeout", None
+                return Ending("a rank has been gone for the whole --timeout")
             if looking and looking.done():
                 answering, looking, looked = looking.result(), None, now
-                if now - heard > quiet_s and not {*self._hosts} <= {*answering}:
-                    return "a host went silent", answering or None
+                if now - heard > quiet_s and not {*roster.at_work} <= {*answering}:
+                    return Ending("a host went silent", answering)
                 if now - heard > stuck_s:
-                    return "p stopped answering", answering or None
-                if back := [host for host in answering if host not in self._hosts]:
-                    return f"there is word from {', '.join(back)} again", None
+                    return Ending("the job stopped answering")
+                if back := [host for host in answering if host not in roster.at_work]:
+                    return Ending(f"there is word from {', '.join(back)} again")
             if not looking and now - heard > quiet_s and now - looked > 1:
-                looking = self._background.submit(self._call, self._hosts)
-            elif not looking and now - looked > LOOK_EVERY_S and self._hosts != self._rig.hosts:
-                looking = self._background.submit(self._returned)
-        return "the job died", None
-
-    def _call(self, hosts: list[str]) -> list[str]:
-        return [host for host, up in remote.on_each(remote.answers, hosts).items() if up]
-
-    def _returned(self) -> list[str]:
-        """Give the hosts at work, and those left out that now answer and pass their checks."""
-        members = {host: self._found[host] for host in self._hosts}
-        if awake := self._call([host for host in self._rig.hosts if host not in members]):
-            self._found |= check_hosts(self._rig, self._args, awake, members)
-        return [
-            h
-            for h in self._rig.hosts
-            if h in members or (h in awake and not self._found[h].problems)
-        ]
-
-    def _answering(self) -> list[str]:
-        end = time.monotonic() + NO_HOSTS_S
-        while not (
-            hosts := self._call([h for h in self._rig.hosts if not self._found[h].problems])
-        ):
-            if time.monotonic() > end:
-                raise UserError(f"no host has answered for {NO_HOSTS_S:g} s. Check the network.")
-            time.sleep(1)
-        return hosts
+                looking = self._background.submit(roster.call)
+            elif not looking and now - looked > LOOK_EVERY_S and roster.left_out:
+                looking = self._background.submit(roster.with_returned)
+        return Ending("the job died")

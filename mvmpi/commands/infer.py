@@ -1,13 +1,20 @@
 """Classify recorded views or live cameras, with one MPI rank for each camera."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from mvmpi import bundled
 from mvmpi.commands.options import Parser, add_deployment, add_force, between
 from mvmpi.defaults import LIVE_DEADLINE_MS, LIVE_FPS
 from mvmpi.errors import UserError
 from mvmpi.files import check_output
+
+if TYPE_CHECKING:
+    from mvmpi.node.crew import Crew
+    from mvmpi.node.job import Job
+    from mvmpi.node.protocols import Protocol
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -72,3 +79,19 @@ def check_outputs(args: argparse.Namespace) -> None:
         raise UserError("--views, --record and --descriptors must name different files.")
     for path in outputs:
         check_output(path, force=args.force)
+
+
+def open_job(
+    crew: "Crew",
+    words: Sequence[str],
+    stint: dict[str, Any] | None = None,
+    protocol: "Protocol | None" = None,
+) -> tuple["Job", argparse.Namespace]:
+    args = crew.together(lambda: make_parser().parse_args(words))
+    crew.timeout = max(crew.timeout, args.timeout)
+    # Only now, since a cold SD card can take longer over these than the first words may.
+    from mvmpi.node.job import Job
+    from mvmpi.node.settings import Settings, Stint
+
+    crew.together(lambda: check_outputs(args) if crew.rank == args.root and not stint else None)
+    return Job(crew, Settings.from_options(args, Stint(**stint) if stint else None), protocol), args

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mvmpi.commands.infer import check_outputs, make_parser
 from mvmpi.commands.options import between
-from mvmpi.errors import UserError
+from mvmpi.errors import UserError, check_root
 
 LOCAL_RANKS = 12
 
@@ -29,14 +29,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--min-hosts",
         type=between(int, 1),
         metavar="N",
-        help="start though some hosts are off, if this many are ready (default: all)",
+        help="start without the hosts that are not ready, if this many are (default: all)",
     )
     add("words", nargs="*", metavar="-- OPTION", help="options for `python -m mvmpi.infer`")
 
 
 def run(args: argparse.Namespace) -> int:
-    from mvmpi.cluster.preflight import check_hosts, describe_problems
     from mvmpi.cluster.rig import Rig
+    from mvmpi.cluster.roster import Roster
     from mvmpi.cluster.supervisor import Hopeless, Supervisor
     from mvmpi.commands.infer_output import show_run
     from mvmpi.console import note
@@ -47,28 +47,23 @@ def run(args: argparse.Namespace) -> int:
     cameras_file = infer.views[0] if is_cameras_file(infer.views[0]) else None
     count = args.n or (None if args.hostfile or cameras_file else _local_ranks(infer))
     rig = Rig.of(args.hostfile, count, cameras_file)
-    if infer.root >= len(rig.seats):
-        raise UserError(f"--root is {infer.root}, but the ranks are 0 to {len(rig.seats) - 1}.")
+    check_root(infer.root, len(rig.seats))
 
-    found = check_hosts(rig, infer, rig.hosts, {})
-    faulty = [each for each in found.values() if each.problems]
-    enough = len(found) - len(faulty) >= (args.min_hosts or len(found))
-    if faulty:
-        report = f"{len(faulty)} of {len(found)} hosts are not ready:\n{describe_problems(found)}"
-        if args.check or not enough or not all(each.unreachable for each in faulty):
+    roster = Roster(rig, infer)
+    if problems := roster.check_all():
+        report = f"{len(roster.left_out)} of {len(rig.hosts)} hosts are not ready:\n{problems}"
+        if args.check or len(roster.at_work) < (args.min_hosts or len(rig.hosts)):
             raise UserError(report)
         note(f"{report}\nStarting without them.")
-    p_host = rig.seats[infer.root]
-    if keyless := [
-        host for host in rig.hosts if host != p_host and found[host].facts.get("refused")
-    ]:
-        note(f"{', '.join(keyless)} cannot log in to {p_host}, so may be unable to take over.")
+    others = (host for host in roster.at_work if host != roster.p_host in roster.at_work)
+    if keyless := ", ".join(host for host in others if roster.found[host].facts["refused"]):
+        note(f"{keyless} cannot log in to {roster.p_host}, so may be unable to take over as p.")
     if args.check:
-        facts = found[p_host].facts
-        print(f"Ready: {len(rig.seats)} ranks on {', '.join(rig.hosts)}, with {facts['MPI']}.")
+        mpi = roster.found[roster.p_host].facts["MPI"]
+        print(f"Ready: {len(rig.seats)} ranks on {', '.join(rig.hosts)}, with {mpi}.")
         return 0
 
-    with closing(Supervisor(rig, args.words, infer, found)) as supervisor:
+    with closing(Supervisor(rig, roster, args.words, infer)) as supervisor:
         try:
             supervisor.start()
             results, finish = supervisor.results(), supervisor.finish

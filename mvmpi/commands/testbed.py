@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mvmpi.cluster.mpirun import INFER
-    from mvmpi.cluster.testbed import bits_per_second, run_on_testbed
+    from mvmpi.cluster.testbed.outside import bits_per_second, run_on_testbed
 
     if (args.run or args.ssh) and not args.words:
         raise UserError("--run and --ssh need a command, as in: mvmpi testbed --run -- hostname")

@@ -41,7 +41,10 @@ def is_cameras_file(path: Path) -> bool:
 
 def without_secrets(text: str) -> str:
     """Cut each URL down to its host, since cameras take passwords in the path and query too."""
-    return re.sub(r"(\w+://)(?:.*@)?([^/?\s]*).*", r"\1\2", text)
+    before, mark, url = text.partition("://")
+    host, *rest = re.split("[/?#]", url, maxsplit=1)
+    # With an @ further on, what looks like the host could be the start of a password.
+    return before + mark + ("..." if "@" in "".join(rest) else host.rpartition("@")[2])
 
 
 def read_cameras(path: Path) -> list[Camera]:
@@ -94,6 +97,8 @@ def _camera(place: str, entry: dict[str, Any], folder: Path) -> Camera:
         shlex.split(command)
     except ValueError as error:
         raise UserError(f"{place}: the command has a quote that is not closed.") from error
+    if "://" not in source and re.match(r"[\w.]+:", source):
+        raise UserError(f"{place}: the source is not quite a URL. Begin it as rtsp:// or http://.")
     if source and "://" not in source and not source.startswith("~"):
         source = os.path.abspath(folder / source)
     options = {name: str(value) for name, value in entry.get("options", {}).items()}

@@ -1,6 +1,7 @@
 """A rank's own view of each frame."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class Feed:
     view_of_rank: list[int]
     gaps = True  # whether any rank may lack a view of some frame
     names: tuple[str, ...] | list[str] = ("live",)  # of the objects, which the frames go through
+    pooled: dict[str, Any] | None = None
     truths = np.array([UNLABELLED])
 
     def start(self, clock: Clock, first: int) -> None:

@@ -1,7 +1,9 @@
 """The machine under a rank: its MPI, its cores, and what the rank has used of it."""
 
 import os
+import signal
 import socket
+import struct
 import sys
 import time
 import warnings
@@ -50,6 +52,20 @@ def start_mpi() -> "Crew":
     from mvmpi.node.crew import Crew
 
     return Crew(MPI.COMM_WORLD)
+
+
+def take_seat(name: str) -> socket.socket:
+    """End the rank that had this seat in the run's last job, if it lingers and holds the camera."""
+    address, seat = f"\0mvmpi-{name}", socket.socket(socket.AF_UNIX)
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as call:
+        call.settimeout(1)
+        call.connect(address)
+        pid, _, _ = struct.unpack("3i", call.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        os.kill(pid, signal.SIGKILL)
+        call.recv(1)  # ends when that process has
+    seat.bind(address)
+    seat.listen()
+    return seat
 
 
 def claim_cores() -> dict[str, Any]:

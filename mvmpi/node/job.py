@@ -3,35 +3,33 @@
 import math
 import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mvmpi import __version__
 from mvmpi.console import note
-from mvmpi.data.views import UNLABELLED
 from mvmpi.defaults import LIVE_DEADLINE_MS, LIVE_FPS
+from mvmpi.errors import check_root
 from mvmpi.node import host, sync
-from mvmpi.node.crew import Crew, Word
+from mvmpi.node.account import Account
+from mvmpi.node.crew import Crew
 from mvmpi.node.engines import open_engine
-from mvmpi.node.feed import ENDLESS, Feed
-from mvmpi.node.loop import Frame, FrameLoop, Pace
+from mvmpi.node.feed import Feed
+from mvmpi.node.loop import FrameLoop, Pace
 from mvmpi.node.model_store import share_model
 from mvmpi.node.mpi_link import MpiLink
+from mvmpi.node.post import Word
 from mvmpi.node.protocols import PROTOCOLS, Protocol
 from mvmpi.node.recorded import open_recorded
 from mvmpi.node.recorder import Recorder
-from mvmpi.node.role import NO_ANSWER, Role
+from mvmpi.node.role import Role
 from mvmpi.node.settings import Settings
 from mvmpi.node.trace import Trace
-from mvmpi.results.answers import Result, Tally
-from mvmpi.results.breakdown import BREAKDOWN_FRAMES, latency_breakdown
-from mvmpi.results.metrics import air_traffic
-from mvmpi.results.tables import FAILED, FRAME, SPAN, UNKNOWN, Work, blank_ranks, label_names
+from mvmpi.results.answers import Result
+from mvmpi.results.breakdown import BREAKDOWN_FRAMES
+from mvmpi.results.tables import Work, blank_ranks
 
 # How often a rank asks p the time. Under a deadline that is also its sign of life.
 SYNC_EVERY_S, SYNC_EVERY_S_IF_TOLERANT = 60.0, 5.0
@@ -44,8 +42,10 @@ class Job:
     def __init__(self, crew: Crew, settings: Settings, protocol: Protocol | None = None) -> None:
         self.crew, stint = crew, settings.stint
         crew.seats = stint.seats if stint else crew.seats
+        if stint:
+            self._seat = host.take_seat(f"{stint.run}-{stint.seats[crew.rank]}")
         crew.agree(settings.fingerprint())
-        crew.together(lambda: settings.choices.check_root(crew.size))
+        crew.together(lambda: check_root(settings.choices.root, crew.size))
         crew.lead = settings.choices.root
         self.trace = Trace(crew.rank, crew.seats)
         self.model = model = share_model(crew, settings)
@@ -71,9 +71,12 @@ class Job:
         self.ranks["clock_offset"][: len(self._offsets)] = [o.seconds for o in self._offsets]
         self.ranks["clock_error"][: len(self._offsets)] = [o.error for o in self._offsets]
         # A collective can neither give up on a rank nor take a message of another size.
-        direct = settings.deadline or self.feed.gaps or settings.transport == "p2p"
-        self.about = self._describe(stint.run if stint else crew.tell(uuid.uuid4().hex), direct)
-        self.recorder = Recorder(crew, settings, self.about["run"])
+        if settings.deadline or self.feed.gaps:
+            self.settings = settings = replace(settings, transport="p2p")
+        self._account = Account(settings, model, self.role, self.feed, self.trace)
+        run = stint.run if stint else crew.tell(uuid.uuid4().hex)
+        self.about = self._account.describe(run, self.ranks)
+        self.recorder = Recorder(crew, settings, run)
         # p's turn is last, so that a run which cannot begin replaces no record.
         crew.together(self.recorder.open_shard)
         crew.together(
@@ -83,7 +86,8 @@ class Job:
         )
         self.trace.sink = self.recorder.sink
 
-        self._link = MpiLink(crew, self.trace, self.role.largest_message, collective=not direct)
+        collective = settings.transport == "collective"
+        self._link = MpiLink(crew, self.trace, self.role.largest_message, collective=collective)
         self._pace = Pace(
             stint.first_frame if stint else 0,
             crew.tell(stint.start_s + time.monotonic() - stint.since)
@@ -97,9 +101,6 @@ class Job:
         )
         self.on_absence: Callable[[list[int]], None] = lambda lost: None
         self.complete = True  # whether every rank was there at the end
-        self._labels = label_names(model.classes)
-        self._tally = Tally()
-        self._recent_frames: deque[tuple[Any, ...]] = deque(maxlen=BREAKDOWN_FRAMES)
         self._absent: set[int] = set()
 
     def results(self) -> Iterator[Result]:
@@ -114,8 +115,7 @@ class Job:
             crew.chores.append(self._watch_ranks)
         for frame in self.loop.run():
             if crew.leads:
-                self._tally.add(result := self._result(frame))
-                yield result
+                yield self._account.result(frame)
 
     def stop_early(self) -> None:
         for rank in self.crew.followers:
@@ -149,18 +149,9 @@ class Job:
             self._link.close()
         if not crew.leads:
             return {}
-        all_spans = np.array(
-            [tuple(s) for report in reports.values() for s in report["spans"]], SPAN
+        return self._account.summary(
+            self.ranks, [s for each in reports.values() for s in each["spans"]]
         )
-        parts = latency_breakdown(np.array(self._recent_frames, FRAME), all_spans)
-        return {
-            **self._tally.summary(self.settings.fps, live=self.settings.live),
-            "scheme": self.settings.choices.scheme,
-            "wire": self.role.wire_label,
-            **air_traffic(self.ranks, self._tally.frames),
-            "breakdown_ms": {part: 1000 * float(times.mean()) for part, times in parts.items()},
-            **{name: _or_null(self.ranks[name]) for name in ("cpu_s", "peak_mb")},
-        }
 
     def break_off(self) -> None:
         """Leave on disk what there is of a run that will not finish."""
@@ -177,32 +168,11 @@ class Job:
         ranks["threads"] = self.settings.threads or [max(1, int(1.001 / each)) for each in crowding]
         return ranks
 
-    def _describe(self, run: str, direct: object) -> dict[str, Any]:
-        settings, network = self.settings, self.role.entry.network
-        return {
-            "run": run,
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "mvmpi": __version__,
-            "model": self.model.digest,
-            "backbone": self.model.backbone.name,
-            **asdict(settings.choices),
-            "root": self.crew.seats[self.crew.lead],
-            "wire": self.role.wire_label,
-            "protocol": self.role.entry.protocol,
-            "space": f"{network} {self.model.files[f'{network}.safetensors'][:12]}",
-            "transport": "p2p" if direct else "collective",
-            **{name: getattr(settings, name) for name in ("engine", "fps", "deadline", "live")},
-            "min_confidence": settings.min_confidence,
-            "frames": None if self.feed.frames == ENDLESS else self.feed.frames,
-            "objects": len(self.feed.names),
-            "ranks": settings.stint.of if settings.stint else self.crew.size,
-            "ranks_per_core": float(self.ranks["ranks_per_core"].max()),
-        }
-
     def _load_role(self) -> Role:
         crew, model = self.crew, self.model
         engine = open_engine(self.settings.engine, model, int(self.ranks["threads"][crew.rank]))
         role = Role(model, engine, self.settings.choices, crew.rank, crew.size)
+        role.view_of_rank = self.feed.view_of_rank
         for _ in range(3):
             start = time.process_time()
             role.warm_up()
@@ -240,38 +210,8 @@ class Job:
         self._absent = absent
         self.on_absence([crew.seats[r] for r in absent if crew.silence_of(r) > crew.timeout])
 
-    def _result(self, frame: Frame) -> Result:
-        feed, settings, answer = self.feed, self.settings, frame.answer or NO_ANSWER
-        place = frame.number % len(feed.names)
-        truth, label = int(feed.truths[place]), answer.label
-        if label != FAILED and answer.confidence < settings.min_confidence:
-            label = UNKNOWN
-        views = sorted(feed.view_of_rank[rank] for rank in answer.ranks)
-        row = frame.number, place, label, truth, answer.confidence, len(views), frame.payload_bytes
-        self.trace.frames.append((*row, frame.due, frame.ended))
-        self._recent_frames.append(self.trace.frames[-1])
-        described = settings.choices.descriptors and answer.descriptor is not None
-        return Result(
-            frame.number,
-            None if settings.live else feed.names[place],
-            None if label == FAILED else self._labels[label],
-            answer.confidence,
-            views,
-            1000 * (frame.ended - frame.due),
-            frame.payload_bytes,
-            None if truth == UNLABELLED else self._labels[truth],
-            time.time() - (self.trace.clock.now() - frame.due),
-            (answer.skew_ms if settings.live else None),
-            np.asarray(answer.descriptor).tolist() if described else None,
-            frame.ended,
-        )
-
 
 def _import_live() -> Any:
     from mvmpi.node import live  # it needs the extra `cameras`
 
     return live
-
-
-def _or_null(values: np.ndarray) -> list[float | None]:
-    return [None if np.isnan(each) else round(float(each), 4) for each in values]

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from mvmpi.node.clock import Backoff
-from mvmpi.node.crew import TEND_EVERY_S, Crew, Word
+from mvmpi.node.crew import Crew
 from mvmpi.node.feed import Feed
 from mvmpi.node.mpi_link import MpiLink, Pending
 from mvmpi.node.operations import Operation, Payloads
+from mvmpi.node.post import TEND_EVERY_S, Word
 from mvmpi.node.protocols import Exchange, Protocol
 from mvmpi.node.role import Answer, Role
 from mvmpi.node.trace import Trace

@@ -179,7 +179,7 @@ def _own_row(role: Role, summary: np.ndarray | None) -> Rows:
 
 
 def _blank_rows(role: Role, messages: Payloads) -> Rows:
-    ranks = sorted(rank for rank, message in messages.items() if message)
+    ranks = sorted(filter(messages.get, messages), key=role.view_of_rank.__getitem__)
     blanks = np.empty((len(ranks), role.entry.summary_length), np.float32)
     return dict(zip(ranks, blanks, strict=True))
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from typing import Any
 
 from mvmpi.console import note
-from mvmpi.data.image_files import ImageFiles, Subject, view_numbers
+from mvmpi.data.image_files import ImageFiles, Shot, Subject, view_numbers
 from mvmpi.data.patterns import find_matches, is_pattern
 from mvmpi.data.sources import open_views
 from mvmpi.data.views import Views, evenly_spaced
@@ -16,9 +17,9 @@ from mvmpi.node.settings import Settings
 
 
 def open_recorded(crew: Crew, settings: Settings, model: Model) -> Feed:
-    held = None
+    pooled = None
     if is_pattern(str(settings.views[0])):
-        views, held = _pool_matches(crew, settings)
+        views, pooled = _open_pattern(crew, settings)
     else:
         views = crew.together(lambda: open_views(settings.views, settings.layout))
         crew.agree({"views file": views.digest[:12]})
@@ -31,8 +32,8 @@ def open_recorded(crew: Crew, settings: Settings, model: Model) -> Feed:
                 f"there are {seats} ranks, but {views.path} has {views.count} views of each "
                 f"object. Start at most {views.count} ranks, or give more views."
             )
-        spaced = evenly_spaced(seats, views.count)
-        view_of_rank = held or [spaced[seat] for seat in crew.seats]
+        view_of_seat = (pooled and pooled["own"]) or evenly_spaced(seats, views.count)
+        view_of_rank = [view_of_seat[seat] for seat in crew.seats]
         view, objects = view_of_rank[crew.rank], views.select(settings.split)[: settings.limit]
         feed = RecordedFeed(views, view, objects, model.preprocessing)
         feed.frames = min(len(objects) * settings.repeat, settings.limit or ENDLESS)
@@ -42,31 +43,38 @@ def open_recorded(crew: Crew, settings: Settings, model: Model) -> Feed:
         return feed
 
     feed = crew.together(feed_of)
-    feed.gaps = any(crew.share(feed.gaps))
+    feed.gaps, feed.pooled = any(crew.share(feed.gaps)), pooled
     if crew.leads and isinstance(views, ImageFiles) and not is_pattern(str(views.path)):
         note(views.describe())
     return feed
 
 
-def _pool_matches(crew: Crew, settings: Settings) -> tuple[Views, list[int] | None]:
-    """Learn what all hosts hold. Where each rank has one view's files, that view is its own."""
-    pattern = settings.views[0]
+def _open_pattern(crew: Crew, settings: Settings) -> tuple[Views, dict[str, Any]]:
+    pattern, stint = settings.views[0], settings.stint
 
-    def find() -> list:
+    def find() -> list[Shot]:
         if shots := find_matches(str(pattern)):
             return shots
         raise UserError(f"no file matches {pattern}. Check the pattern, and copy the images here.")
 
     shots = crew.together(find)
-    subjects = sorted({shot.subject for shot in shots})
+    pooled = (stint and stint.pooled) or _pool(crew, shots)
+    subjects, names = {Subject(*each) for each in pooled["subjects"]}, pooled["views"]
+    shots = [shot for shot in shots if shot.subject in subjects and shot.view in names]
+    if crew.leads:
+        note(f"Found {len(subjects):,} objects and {len(names)} views that match {pattern}.")
+    return crew.together(lambda: ImageFiles(pattern, shots, "", subjects, names)), pooled
+
+
+def _pool(crew: Crew, shots: list[Shot]) -> dict[str, Any]:
+    """Learn what all hosts hold. Where each rank has one view's files, that view is its own."""
+    subjects: list[Any] = sorted({shot.subject for shot in shots})
     digest = hashlib.sha256(json.dumps(subjects).encode()).hexdigest()[:16]
     digests, held = zip(*crew.share([digest, sorted({shot.view for shot in shots})]), strict=True)
     if len({*digests}) > 1:  # only then need the names cross the radio
         everyone = sorted({tuple(each) for theirs in crew.collect(subjects) for each in theirs})
-        subjects = [Subject(*each) for each in crew.tell(everyone)]
-    names = {name for theirs in held for name in theirs}
-    views = crew.together(lambda: ImageFiles(pattern, shots, "", subjects, names))
-    if crew.leads:
-        note(f"Found {len(subjects):,} objects and {len(names)} views that match {pattern}.")
-    one_each = len(names) == crew.size == sum(map(len, held))
-    return views, [view_numbers(names)[name] for (name,) in held] if one_each else None
+        subjects = crew.tell(everyone)
+    number_of, own = view_numbers({name for theirs in held for name in theirs}), None
+    if len(number_of) == crew.size == sum(map(len, held)) == max(crew.seats) + 1:
+        own = [number_of[name] for _, (name,) in sorted(zip(crew.seats, held, strict=True))]
+    return {"subjects": subjects, "views": sorted(number_of), "own": own}

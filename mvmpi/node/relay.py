@@ -36,7 +36,7 @@ def relay_run(job: Job) -> None:
     job.on_absence = report_lost
     job.trace.sink = rows if job.settings.record else None
     names = {"classes": job.model.classes, "objects": job.feed.names} if job.trace.sink else {}
-    _say(about=job.about, ranks=pack(job.ranks), **names)
+    _say(about=job.about, ranks=pack(job.ranks), pooled=job.feed.pooled, **names)
     for result in job.results():
         job.trace.flush()  # in one line with its answer, a frame's rows are kept or lost with it
         _say(result=asdict(result), rows=rows.take())

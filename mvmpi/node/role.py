@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mvmpi.defaults import MAX_LOSS_POINTS
-from mvmpi.errors import UserError
+from mvmpi.errors import UserError, check_root
 from mvmpi.model import Model
 from mvmpi.node.engines import Engine, Stage
 from mvmpi.node.operations import Payloads
@@ -26,13 +26,9 @@ class Choices:
     max_loss: float = MAX_LOSS_POINTS
     descriptors: bool = False
 
-    def check_root(self, ranks: int) -> None:
-        if self.root >= ranks:
-            raise UserError(f"--root is {self.root}, but the ranks are 0 to {ranks - 1}.")
-
     def check(self, model: Model, ranks: int) -> None:
         entry = model.scheme(self.scheme)
-        self.check_root(ranks)
+        check_root(self.root, ranks)
         if self.descriptors and not entry.descriptor_length:
             raise UserError(f"{self.scheme} has no descriptor. Choose another --scheme.")
 
@@ -56,6 +52,7 @@ class Role:
         self.backbone, self._pixels = model.backbone, model.preprocessing.size
         self.choices = choices
         self.rank, self.root, self.size = rank, choices.root, size
+        self.view_of_rank = list(range(size))
         self.wire_name = choices.wire or entry.wire
         self.wire: Wire = WIRES[self.wire_name]
         self.summary_wire = Integers(entry.summary_bits) if entry.summary_bits else self.wire

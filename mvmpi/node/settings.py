@@ -21,6 +21,7 @@ class Stint:
     start_s: float = 0.0  # how long the run had lasted when p's monotonic clock read `since`
     since: float = 0.0
     model: str = ""
+    pooled: dict[str, Any] | None = None  # what all the hosts of a path pattern held at first
     cameras: list[dict[str, Any]] = field(default_factory=list)
 
 

@@ -4,7 +4,8 @@ import struct
 import time
 
 from mvmpi.node.clock import Clock, Offset
-from mvmpi.node.crew import Crew, Word
+from mvmpi.node.crew import Crew
+from mvmpi.node.post import Word
 
 ROUND_TRIPS = 8
 SETTLE_S = 0.1  # for the last acknowledgements of the set-up to leave the air

@@ -47,7 +47,8 @@ def _copy(old: h5py.File, new: RecordWriter, shards: list[Path]) -> None:
         new.append({"spans": shard["spans"]})
         far_ends.append(shard["messages"])
     far = np.concatenate(far_ends)
-    far_keys = _keys(far)
+    far_keys, once = np.unique(_keys(far), return_index=True)
+    far = far[once]
     for rows in _blocks(old["messages"]):
         _, mine, theirs = np.intersect1d(_keys(rows), far_keys, True, return_indices=True)
         for end in "sent", "received":

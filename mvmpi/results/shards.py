@@ -1,7 +1,7 @@
 """Shards: the timings that ranks other than p keep on their own disks while frames run."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -49,11 +49,7 @@ class ShardWriter:
         self.path.touch()
         self.capped = False
         if first_frame:  # a restart does again the frames that p never answered
-            kept = {
-                n: rows[rows["frame"] < first_frame] for n, rows in read_shard(self.path).items()
-            }
-            with suppress(OSError), whole(self.path) as draft:
-                draft.write_bytes(_block(kept))
+            trim_shard(self.path, lambda frames: frames < first_frame)
 
     def append(self, tables: dict[str, np.ndarray]) -> None:
         """A full disk, like the cap, ends the shard and not the run."""
@@ -66,6 +62,12 @@ class ShardWriter:
             except OSError as error:
                 note(f"{self.path}: {error.strerror}. This rank's later timings are not kept.")
                 self.capped = True
+
+
+def trim_shard(path: Path, keep: Callable[[np.ndarray], np.ndarray]) -> None:
+    kept = {name: rows[keep(rows["frame"])] for name, rows in read_shard(path).items()}
+    with suppress(OSError), whole(path) as draft:
+        draft.write_bytes(_block(kept))
 
 
 def _block(tables: dict[str, np.ndarray]) -> bytes:

@@ -148,6 +148,28 @@ def test_the_run_and_its_record_go_on_through_a_lost_host_and_a_new_p(
     assert len(np.unique(cnn1[["frame", "rank"]])) == len(cnn1)
 
 
+def test_a_host_that_is_off_at_the_start_is_taken_when_it_comes(ssh_testbed):
+    script = f"""
+        on pi2 ip link set wlan0 address 02:00:00:00:01:00
+        {LAUNCH} --min-hosts 1 -- --scheme code --json --fps 4 --repeat 9 | {{
+            head -1; on pi2 ip link set wlan0 address 02:00:00:00:00:02
+            timeout 60 grep -m1 '"views": .0, 6'
+        }}"""
+    assert [json.loads(line)["views"] for line in on_pi1(2, script).stdout.splitlines()] == [
+        [0],
+        [0, 6],
+    ]
+
+
+def test_a_new_rank_ends_the_one_that_lingers_in_its_seat():
+    seat = "from mvmpi.node.host import take_seat\n"
+    seat += f"seat = take_seat('test-{os.getpid()}'); print(flush=True)"
+    with started([sys.executable, "-c", f"{seat}; import time; time.sleep(60)"]) as old:
+        old.stdout.readline()
+        assert run([sys.executable, "-c", seat]).returncode == 0
+        assert old.wait(5) == -signal.SIGKILL
+
+
 def test_from_fresh_hosts_to_live_answers_as_the_guide_has_it(ssh_testbed, tmp_path, mvmpi):
     """Each host has a Docker bridge too, and nothing in the test bed reaches the internet."""
     python = run(["/usr/bin/python3", "-c", "import sys; print(*sys.version_info[:2], sep='.')"])

@@ -1,5 +1,6 @@
 """Cameras of every kind that can be had without hardware."""
 
+import shutil
 import sys
 import time
 from contextlib import closing
@@ -7,6 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from mvmpi.data import live_sources
 from mvmpi.data.cameras import Camera, read_cameras, without_secrets
 from mvmpi.data.watcher import Watcher
 from mvmpi.errors import UserError
@@ -42,7 +44,6 @@ def test_a_stream_gives_its_newest_picture_is_dropped_when_frozen_and_reconnects
         closing(Watcher(Camera(0, source=server.url, max_age=0.5), 32)) as watcher,
     ):
         assert sees(watcher, "red")
-        time.sleep(1.5)  # a backlog, if there were one
         server.colour = "lime"
         assert sees(watcher, "lime", within=1)
         server.state = "frozen"
@@ -56,7 +57,7 @@ def test_a_stream_gives_its_newest_picture_is_dropped_when_frozen_and_reconnects
 
 
 def test_a_frozen_command_is_started_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("mvmpi.data.watcher.PATIENCE_S", 1.0)
+    monkeypatch.setattr("mvmpi.data.live_sources.PATIENCE_S", 1.0)
     (tmp_path / "camera.py").write_text(MJPEG)
     camera = Camera(0, command=f"{sys.executable} '{tmp_path}/camera.py'", max_age=0.3)
     with closing(Watcher(camera, 32)) as watcher:
@@ -71,6 +72,22 @@ def test_a_folder_gives_the_last_whole_image_to_arrive(tmp_path):
         assert not sees(watcher, None, within=0.4)
         picture("lime").save(tmp_path / "1.jpg")
         assert sees(watcher, "lime")
+        shutil.rmtree(tmp_path)
+        tmp_path.mkdir()
+        picture("blue").save(tmp_path / "1.jpg")
+        assert sees(watcher, "blue")
+
+
+def test_a_decoder_that_cannot_keep_up_builds_no_backlog(monkeypatch):
+    monkeypatch.setattr(live_sources, "_decoded", lambda packet: time.sleep(0.2) or packet.decode())
+    with (
+        stream_server("red") as server,
+        closing(Watcher(Camera(0, source=server.url), 32)) as watcher,
+    ):
+        assert sees(watcher, "red")
+        time.sleep(1.5)
+        server.colour = "lime"
+        assert sees(watcher, "lime", within=1.5)
 
 
 @pytest.mark.parametrize("scheme", ["esafs", "cascade"])
@@ -137,10 +154,16 @@ def test_capture_asks_for_the_empty_scene_and_adds_to_what_is_there(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "url", ["rtsp://me:p@ss/w?d@cam:554/a", "rtsp://cam:554/user=me&password=p"]
+    "url, shown",
+    [
+        ("me:p@ss@cam:554/a", "cam:554"),
+        ("cam:554/user=me&password=p", "cam:554"),
+        ("me:p/w@cam/a", "..."),
+        ("cam/v.cgi?user=me@x.org&pwd=secret", "..."),
+    ],
 )
-def test_a_url_is_cut_down_to_its_host(url):
-    assert without_secrets(f"cannot open {url}") == "cannot open rtsp://cam:554"
+def test_a_url_is_cut_down_to_its_host(url, shown):
+    assert without_secrets(f"cannot open rtsp://{url}") == f"cannot open rtsp://{shown}"
 
 
 @pytest.mark.parametrize(

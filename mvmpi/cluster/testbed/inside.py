@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 from mvmpi.cluster.mpirun import installed_mpi
-from mvmpi.cluster.radio import SUBNET, build_medium, configure_host, enter, must, new_host
+from mvmpi.cluster.testbed.radio import SUBNET, build_medium, configure_host, enter, must, new_host
 from mvmpi.errors import UserError
 
 # Any folder would do to mount over. This one is in the test bed's own /proc, so it hides
@@ -51,11 +52,10 @@ def main(hosts: int, bits_per_s: int, root: int, ssh: bool, command: list[str]) 
             raise UserError(
                 f"the test bed starts only Open MPI this way, not {mpi.vendor}. Use --ssh."
             )
-        shell = "plm_ssh" if mpi.version >= (5,) else "plm_rsh"
         command = [
             *(*mpi.mpirun(), "--hostfile", str(SCRATCH / "hostfile"), "-np", str(hosts)),
-            *mpi.runtime(f"{shell}_agent", str(SCRATCH / "bin/on")),
-            *mpi.runtime(f"{shell}_no_tree_spawn", "1"),
+            *mpi.for_ssh("agent", str(SCRATCH / "bin/on")),
+            *mpi.for_ssh("no_tree_spawn", "1"),
             *("--mca", "pml", "ob1", "--mca", "btl", "self,tcp", *command),
         ]
     # mpirun runs on p's host, so that the answers stay off the air.
@@ -78,8 +78,10 @@ def _prepare_ssh() -> None:
     (SCRATCH / "sshd_config").write_text(
         f"HostKey {SCRATCH}/host_key\nAuthorizedKeysFile {SCRATCH}/user_key.pub\nStrictModes no\n"
         f"PasswordAuthentication no\nPidFile none\nMaxStartups 100\n"
-        f"SetEnv HOME={HOME} TMPDIR={SCRATCH}\n"
+        f"SetEnv TMPDIR={SCRATCH}\n"
     )
+    users = Path("/etc/passwd").read_text()
+    _replace("/etc/passwd", re.sub(r"(?m)^root:.*", f"root:x:0:0::{HOME}:/bin/bash", users))
     HOME.mkdir()
     must(["mount", "-t", "tmpfs", "run", "/run"])
     Path("/run/sshd").mkdir()

@@ -39,7 +39,12 @@ def run_on_testbed(
 ) -> int:
     """Run `command` as one rank on each host, or with `ssh` once on the first; give its status."""
     plan = {"hosts": hosts, "bits_per_s": bits_per_second(rate), "root": root, "ssh": ssh}
-    inside = [sys.executable, "-m", "mvmpi.cluster.inside", json.dumps(plan | {"command": command})]
+    inside = [
+        sys.executable,
+        "-m",
+        "mvmpi.cluster.testbed.inside",
+        json.dumps(plan | {"command": command}),
+    ]
     if ssh and os.geteuid():
         raise UserError("only root can make namespaces that run sshd. Run --ssh with sudo.")
     environment = os.environ | {"PATH": os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"}

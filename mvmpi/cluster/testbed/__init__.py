@@ -1,0 +1,1 @@
+"""Emulated hosts that share one slow radio."""
