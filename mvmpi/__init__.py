@@ -2,6 +2,8 @@
 
 import os
 
+from mvmpi import errors as errors
+
 __version__ = "0.2.0"
 
 # ONNX Runtime reads this once, on import; without it, it sends telemetry.

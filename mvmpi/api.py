@@ -2,17 +2,19 @@
 
 import atexit
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from os import PathLike
+from os import PathLike, fspath
 
 from mvmpi.commands.infer import open_job
 from mvmpi.errors import Refusal, UserError, say
 from mvmpi.node.host import start_mpi
 from mvmpi.results.answers import Result
 
+Source = str | PathLike[str]
 
-def classify(views: str | PathLike[str] | None = None, **options: object) -> Iterator[Result]:
+
+def classify(views: Source | Sequence[Source] = (), **options: object) -> Iterator[Result]:
     """Yield each frame's result on p, and nothing on the other ranks, which must call it too.
 
     `options` are those of `python -m mvmpi.infer`, as in `min_confidence=0.6`. Leaving the loop
@@ -20,9 +22,11 @@ def classify(views: str | PathLike[str] | None = None, **options: object) -> Ite
     """
     words = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, value in {"views": views, **options}.items()
+        for name, value in options.items()
         if value is not None and value is not False
     ]
+    if sources := [views] if isinstance(views, str | PathLike) else views:
+        words += ["--views", *(fspath(each) for each in sources)]
     crew, job = start_mpi(), None
     crew.comm = crew.comm.Dup()  # leaves the program's own messages, and a later run's, alone
     try:

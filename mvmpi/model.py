@@ -137,7 +137,7 @@ class Model:
                 f"{learned}. Give it such views, use another --model, or pass --any-views."
             )
         if views.unsplit:
-            views.hold_out(self.training.get("test_objects", ()))
+            views.hold_out(self.training.get("test_objects", {}))
 
     def check_fit_for_cameras(self) -> None:
         if self.rendering["style"] != IMAGES or self.rendering.get("renders"):

@@ -10,6 +10,7 @@ from PIL import Image
 
 from mvmpi.cluster.remote import Agent
 from mvmpi.cluster.rig import Rig
+from mvmpi.console import counted
 from mvmpi.data.sheet import write_sheet
 from mvmpi.data.tree import CLUTTER, SPLITS
 from mvmpi.errors import UserError
@@ -65,6 +66,10 @@ class Studio:
     def keep(self, folder: Path) -> str:
         """Add a shot to a class's folder, as a new object, and say how it went."""
         shot = self.shoot()
+        alike = (
+            old for old in folder.parent.glob("*") if old.name.casefold() == folder.name.casefold()
+        )
+        folder = next(alike, folder)  # `Cup` is the `cup` of a minute ago
         folder.mkdir(parents=True, exist_ok=True)
         numbers = [
             int(found[1])
@@ -78,7 +83,7 @@ class Studio:
                 (draft / f"{view:02}.jpg").write_bytes(jpeg)
         missing = ", ".join(str(view) for view in self._agents if view not in shot.jpegs)
         lacking = f"; no picture of view {missing}" if missing else ""
-        return f"{path}: {len(shot.jpegs)} views, {shot.skew_ms:.0f} ms apart{lacking}"
+        return f"{path}: {counted(len(shot.jpegs), 'view')}, {shot.skew_ms:.0f} ms apart{lacking}"
 
     def close(self) -> None:
         for agent in self._agents.values():

@@ -20,7 +20,7 @@ START_UP_S = 10
 
 def confine(pid: int) -> None:
     """Watch a child while it starts, and tie each port that it opens."""
-    began, tied = time.monotonic(), set()
+    began, tied = time.monotonic(), set[str]()
     try:
         while (age := time.monotonic() - began) < START_UP_S:
             ports = _listening() - tied

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mvmpi.console import note, print_table, progress_bar
+from mvmpi.console import counted, note, print_table, progress_bar
+from mvmpi.errors import UserError
 from mvmpi.results.answers import Result
 from mvmpi.results.breakdown import BREAKDOWN_FRAMES
 from mvmpi.results.descriptors import Descriptors
@@ -31,13 +32,15 @@ def show_run(
     if as_json:
         for result in results:
             print(json.dumps(_as_json(result)), flush=True)
-        print(json.dumps({"summary": finish()}), flush=True)
-        return
-    with progress_bar("Classifying", total=about["frames"]) as show:
-        for result in results:
-            print(_as_line(result), flush=True)
-            show(result.frame + 1, f"{result.frame + 1:,} frames")
-    _print_summary(about, finish())
+        print(json.dumps({"summary": (summary := finish())}), flush=True)
+    else:
+        with progress_bar("Classifying", total=about["frames"]) as show:
+            for result in results:
+                print(_as_line(result), flush=True)
+                show(result.frame + 1, f"{result.frame + 1:,} frames")
+        _print_summary(about, summary := finish())
+    if summary["failed"] == summary["frames"]:
+        raise UserError("no frame got an answer. Check the views, or raise --deadline.")
 
 
 def _as_json(result: Result) -> Facts:
@@ -57,7 +60,10 @@ def _as_json(result: Result) -> Facts:
 
 
 def _as_line(result: Result) -> str:
-    seen = result.object or f"{datetime.fromtimestamp(result.time):%X}, {len(result.views)} views"
+    seen = (
+        result.object
+        or f"{datetime.fromtimestamp(result.time):%X}, {counted(len(result.views), 'view')}"
+    )
     if result.failed:
         return f"{result.frame:5}  {seen:24} failed: no view came in time"
     line = f"{result.frame:5}  {seen:24} {result.label:14} {result.confidence:4.0%}"
@@ -85,7 +91,7 @@ def _print_summary(about: Facts, summary: Facts) -> None:
         (f"Latency, mean of last {min(frames, BREAKDOWN_FRAMES)}", f"{sum(parts.values()):.2f} ms"),
         *((f"  {part}", f"{ms:.2f} ms") for part, ms in parts.items()),
     ]
-    crowding = f"{about['ranks']} ranks, {about['ranks_per_core']:.2g} a core"
+    crowding = f"{counted(about['ranks'], 'rank')}, {about['ranks_per_core']:.2g} a core"
     print_table([summary["scheme"], crowding], rows)
     if not about["fps"]:
         note("Frames were not paced, so this run measures throughput. For latency, give --fps.")

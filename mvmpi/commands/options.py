@@ -41,9 +41,9 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--layout",
-        choices=("image", "name", "folder"),
+        choices=("image", "name", "folder", "camera"),
         help="in a folder of images, an object is: each image; the files of one name, less the "
-        "view's number; or each innermost folder (default: what the names suggest)",
+        "view; each innermost folder; or one name from each cam<N> (default: by the names)",
     )
     add("--any-views", action="store_true", help="accept views unlike those the model learned from")
 
@@ -79,7 +79,7 @@ def add_deployment(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", type=Path, default=bundled.MODEL, metavar="DIR", help="default: the bundled one")
     add_reading(parser)
-    add("--split", help="train, test or all (default: test, or all where there is none)")
+    add("--split", help="train, val, test or all (default: test, else val, else all)")
     add("--limit", type=between(int, 1), metavar="N", help="stop after N objects")
     add("--root", type=between(int, 0), default=0, metavar="P", help="the rank that answers")
     add(

@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mvmpi.console import note
+    from mvmpi.console import counted, note
     from mvmpi.data.clouds import CLASS_LIST, read_clouds
     from mvmpi.data.meshes import USUAL_UP, find_meshes
     from mvmpi.data.render_all import render_all
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     if shaded and not meshes:
         raise UserError(f"{args.shapes} has no mesh to shade. Points take --style points.")
     catalogue, shapes = meshes or read_clouds(args.shapes, args.split, args.up or "y")
-    note(f"Found {len(shapes):,} shapes and {len(catalogue.classes)} classes.")
+    note(f"Found {counted(len(shapes), 'shape')} and {counted(len(catalogue.classes), 'class')}.")
     if meshes and not args.up:
         suffixes = sorted({Path(path).suffix.lower() for path in meshes[1]})
         axes = ", ".join(f"{USUAL_UP[each]} in {each} files" for each in suffixes)

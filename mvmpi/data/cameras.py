@@ -28,6 +28,7 @@ class Camera:
     command: str = field(default="", repr=False)
     max_age: float = MAX_AGE_S
     options: dict[str, str] = field(default_factory=dict, repr=False)
+    folder: str = ""  # the cameras file's, where a command runs
 
     def __str__(self) -> str:
         """Name it without any password."""
@@ -94,12 +95,24 @@ def _camera(place: str, entry: dict[str, Any], folder: Path) -> Camera:
             f"{place}: view must be from 0 to {MAX_VIEWS - 1}, and max_age up to {LONGEST_AGE_S} s."
         )
     try:
-        shlex.split(command)
+        words = shlex.split(command)
     except ValueError as error:
         raise UserError(f"{place}: the command has a quote that is not closed.") from error
+    if words and "=" in words[0]:
+        raise UserError(
+            f"{place}: no shell runs a command. To set a variable, begin it with `env`."
+        )
+    if words and "/" in words[0]:
+        command = shlex.join([os.path.abspath(folder / words[0]), *words[1:]])
     if "://" not in source and re.match(r"[\w.]+:", source):
         raise UserError(f"{place}: the source is not quite a URL. Begin it as rtsp:// or http://.")
     if source and "://" not in source and not source.startswith("~"):
         source = os.path.abspath(folder / source)
     options = {name: str(value) for name, value in entry.get("options", {}).items()}
-    return replace(Camera(**entry), source=source, command=command, options=options)
+    return replace(
+        Camera(**entry),
+        source=source,
+        command=command,
+        options=options,
+        folder=os.path.abspath(folder),
+    )

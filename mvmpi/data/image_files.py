@@ -65,6 +65,9 @@ class ImageFiles(Views):
         sizes = [] if subjects else [_size(each) for each in self._paths[self.present]]
         self.digest = hashlib.sha256(json.dumps([known, count, sizes]).encode()).hexdigest()
 
+    def mark(self, index: int) -> int:
+        return sum(map(_size, self._paths[index, self.present[index]][:1]))
+
     def read(self, index: int, view: int, preprocessing: Preprocessing) -> np.ndarray:
         return preprocessing.fit(decode(self._paths[index, view], preprocessing.size))
 

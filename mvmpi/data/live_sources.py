@@ -34,6 +34,7 @@ PROMPTLY = {
     "allowed_media_types": "video",  # sound that went on would hide a frozen picture
     "analyzeduration": "200000",
     "probesize": "32768",
+    "formatprobesize": "32768",
 }
 
 
@@ -115,7 +116,8 @@ class Source:
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         }
-        process: Any = subprocess.Popen(shlex.split(self._camera.command), **pipes)
+        folder = self._camera.folder if os.path.isdir(self._camera.folder) else None
+        process: Any = subprocess.Popen(shlex.split(self._camera.command), cwd=folder, **pipes)
         last_words: deque[bytes] = deque([b""], maxlen=1)
         listener = threading.Thread(target=last_words.extend, args=[process.stderr], daemon=True)
         listener.start()

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from mvmpi.console import note
 from mvmpi.data.image_files import Shot, Subject
 from mvmpi.data.layouts import name_views
 from mvmpi.data.tree import MAX_FILES, SPLITS, Leaf, as_name
@@ -17,9 +18,9 @@ from mvmpi.errors import UserError
 COLUMNS = {
     **dict.fromkeys(("path", "file", "image", "filepath", "imagepath", "imagefile"), "path"),
     **dict.fromkeys(("class", "label", "category"), "class"),
-    **dict.fromkeys(("view", "camera"), "view"),
-    "object": "object",
-    "split": "split",
+    **dict.fromkeys(("view", "camera", "angle"), "view"),
+    **dict.fromkeys(("object", "instance"), "object"),
+    **dict.fromkeys(("split", "set", "subset"), "split"),
 }
 MAX_BYTES = 500 << 20
 TITLE_LINES = 20
@@ -42,6 +43,11 @@ def read_manifest(path: Path) -> list[Shot]:
             )
         if listed.setdefault(shot.path, line) != line:
             raise UserError(f"{place}: the image is on line {listed[shot.path]} too. Remove one.")
+        if shots and shot.view.isdecimal() != shots[0].view.isdecimal():
+            raise UserError(
+                f"{place}: the view is '{shot.view}', but the first is '{shots[0].view}'. "
+                "Give all views as whole numbers, or all as words."
+            )
         shots.append(shot)
         if len(shots) > MAX_FILES:
             raise UserError(f"{path} lists over {MAX_FILES:,} images. List fewer.")
@@ -76,7 +82,10 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             above, delimiter, columns = _header(path, file)
             reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
             for row in reader:
-                cells, line = [cell.strip() for cell in row], above + reader.line_num
+                cells, line = (
+                    [cell.replace("\xa0", " ").strip() for cell in row],
+                    above + reader.line_num,
+                )
                 if any(cells[len(columns) :]):
                     raise UserError(
                         f"{path}, line {line}: there are more cells than columns. "
@@ -105,6 +114,10 @@ def _header(path: Path, file: TextIO) -> tuple[int, str, list[str]]:
                 raise UserError(f"{path}, line {number}: two columns give the {column}. Keep one.")
         if "view" in columns and "object" not in columns:
             raise UserError(f"{path}, line {number}: there is a view but no object column. Add it.")
+        if unused := [
+            title for title, each in zip(titles, columns, strict=True) if title and not each
+        ]:
+            note(f"{path}: not using {', '.join(unused)}. See docs/data.md for columns.")
         return number, delimiter, columns
     raise UserError(
         f"{path} has no header with a `path` column. Begin it with: path,class,object,view,split"

@@ -5,7 +5,8 @@ import os
 import re
 
 from mvmpi.data.image_files import Shot, Subject
-from mvmpi.data.tree import as_name
+from mvmpi.data.layouts import SUFFIXES
+from mvmpi.data.tree import as_name, suffix_of
 from mvmpi.errors import UserError
 
 FIELD = re.compile(r"(\{view(?::0?\d*d?)?\}|\{class\}|\{object\}|\*)")
@@ -17,7 +18,7 @@ def is_pattern(source: str) -> bool:
 
 def find_matches(pattern: str) -> list[Shot]:
     """List this host's files. `*` and `{object}` name the object, and `{class}` labels it."""
-    pieces = FIELD.split(os.path.expanduser(pattern))
+    pieces = FIELD.split(re.sub(r"\*+", "*", os.path.expanduser(pattern)))
     texts, fields = pieces[::2], [piece.strip("{}").partition(":")[0] for piece in pieces[1::2]]
     if "view" not in fields:
         raise UserError(f"{pattern} is not a pattern. Mark the view's number with {{view}}.")
@@ -25,7 +26,7 @@ def find_matches(pattern: str) -> list[Shot]:
     parts = re.compile("".join(re.escape(a) + b for a, b in zip(texts, [*groups, ""], strict=True)))
     shots = []
     for path in glob.iglob("*".join(map(glob.escape, texts))):
-        if found := parts.fullmatch(path):
+        if suffix_of(path) in SUFFIXES and (found := parts.fullmatch(path)):
             cells = dict(zip(fields, found.groups(), strict=True))
             pairs = zip(fields, found.groups(), strict=True)
             name = "-".join(

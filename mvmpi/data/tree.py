@@ -1,6 +1,7 @@
 """A folder of images or meshes: its files, and the splits that its subfolders name."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from mvmpi.errors import UserError
 MAX_FILES = 2_000_000
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 CLUTTER = ".", "__MACOSX", "@eaDir", "$RECYCLE.BIN"
@@ -51,20 +52,27 @@ def leaves(root: Path, suffixes: Collection[str]) -> list[Leaf]:
             "folders' meaning is unclear. Move the stray one, or list images in a CSV manifest."
         )
     for level in range(min([*depths, 2])) if found else ():
-        names = {leaf.folders[level].lower() for leaf in found}
+        names = {leaf.folders[level] for leaf in found}
+        split_of = {name: _split_in(name) for name in names}
+        exact = [name for name in names if name.lower() in SPLITS]
         # A class may be called `train`, but not beside one called `test`.
-        if names <= SPLITS.keys():
+        if all(split_of.values()) and (len(exact) == len(names) or len({*split_of.values()}) > 1):
             return [
-                Leaf(path, folders[:level] + folders[level + 1 :], SPLITS[folders[level].lower()])
+                Leaf(path, folders[:level] + folders[level + 1 :], split_of[folders[level]])
                 for path, folders, _ in found
             ]
-        if len(names & SPLITS.keys()) > 1:
-            stray = next(leaf for leaf in found if leaf.folders[level].lower() not in SPLITS)
+        if len(exact) > 1:
+            stray = next(leaf for leaf in found if leaf.folders[level] not in exact)
             raise UserError(
                 f"{stray.path} is in no split, though others are. "
                 "Move it to a folder named train, val or test."
             )
     return found
+
+
+def _split_in(name: str) -> str:
+    """Find the split in a name such as `seg_train`."""
+    return next((SPLITS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLITS), "")
 
 
 def _walk(folder: str, folders: tuple[str, ...], above: frozenset[str]) -> Iterator[Leaf]:

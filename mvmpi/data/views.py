@@ -2,13 +2,14 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mvmpi.console import counted
 from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.errors import UserError
 
@@ -47,13 +48,14 @@ class Views:
         raise NotImplementedError
 
     def describe(self) -> str:
-        kinds = f"{len(self.classes):,} classes" if self.classes else "no labels"
-        each = f"{self.count} view{'s' * (self.count > 1)} of each"
+        some = ", ".join(self.classes[:3]) + ", ..." * (len(self.classes) > 3)
+        kinds = f"{counted(len(self.classes), 'class')} ({some})" if self.classes else "no labels"
+        each = f"{counted(self.count, 'view')} of each"
         if missing := self.present.size - np.count_nonzero(self.present):
             each += f", of which {missing:,} are missing"
         splits = ", ".join(f"{count:,} {name}" for name, count in Counter(self.splits).items())
         return (
-            f"Found {len(self.names):,} object{'s' * (len(self.names) > 1)} in {self.path}: "
+            f"Found {counted(len(self.names), 'object')} in {self.path}: "
             f"{kinds}; {each}; {'no split' if self.unsplit else splits}. {self.reading}"
         ).rstrip()
 
@@ -67,11 +69,16 @@ class Views:
         kind = "" if label == UNLABELLED else self.classes[label]
         return f"{kind}/{self.names[index].rpartition('/')[2]}"
 
-    def hold_out(self, keys: Collection[str]) -> None:
+    def mark(self, index: int) -> int:
+        """Give a number that tells an object from another of the same name."""
+        return 0
+
+    def hold_out(self, marks: Mapping[str, int]) -> None:
         """Make these objects the test split and the rest the training split, if any is here."""
-        wanted = set(keys)
-        held = [self.key(index) in wanted for index in range(len(self.names))]
-        if any(held):
+        held = [self.key(index) in marks for index in range(len(self.names))]
+        if any(
+            self.mark(index) == marks[self.key(index)] for index in np.flatnonzero(held).tolist()
+        ):
             self.splits = np.where(held, "test", "train").astype(object)
 
     def in_lots(self, objects: np.ndarray, seed: int | str) -> list[int]:
@@ -84,9 +91,9 @@ class Views:
         return sorted(objects[self.labels[objects] != UNLABELLED], key=lot)
 
     def select(self, split: str | None) -> np.ndarray:
-        """List the objects of a split; by default the test split, or all if there is none."""
-        if split is None:
-            split = "test" if "test" in self.splits else "all"
+        """List the objects of a split; by default the test split, else validation, else all."""
+        usual = next((name for name in ("test", "validation") if name in self.splits), "all")
+        split = "validation" if split == "val" else split or usual
         chosen = np.flatnonzero((self.splits == split) | (split == "all"))
         if not len(chosen):
             known = "none" if self.unsplit else ", ".join(sorted(set(self.splits)))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mvmpi.console import note
+from mvmpi.console import counted, note
 from mvmpi.defaults import LIVE_DEADLINE_MS, LIVE_FPS
 from mvmpi.errors import check_root
 from mvmpi.node import host, sync
@@ -34,6 +34,7 @@ from mvmpi.results.tables import Work, blank_ranks
 # How often a rank asks p the time. Under a deadline that is also its sign of life.
 SYNC_EVERY_S, SYNC_EVERY_S_IF_TOLERANT = 60.0, 5.0
 LAST_REPORTS_S = 3.0
+MISSES_TO_TELL = 10
 
 
 class Job:
@@ -193,14 +194,14 @@ class Job:
             else settings.deadline
         )
         if crew.leads:
-            note(f"{crew.size} cameras, {fps:g} frames a second, deadline {deadline:.0f} ms.")
+            note(f"{counted(crew.size, 'camera')}, {fps:g} fps, deadline {deadline:.0f} ms.")
         return replace(settings, fps=fps, deadline=deadline)
 
     def _watch_ranks(self) -> None:
         crew = self.crew
-        absent = {
-            r for r in crew.followers if r in crew.dead or crew.silence_of(r) > 2 * self._sync_s
-        }
+        quiet = {rank for rank in crew.followers if crew.silence_of(rank) > 2 * self._sync_s}
+        late = {rank for rank, misses in self._link.box.misses.items() if misses >= MISSES_TO_TELL}
+        absent = quiet | late | crew.dead
         for ranks, news in (
             (absent - self._absent, "not answering"),
             (self._absent - absent, "back"),

@@ -46,6 +46,8 @@ def open_recorded(crew: Crew, settings: Settings, model: Model) -> Feed:
     feed.gaps, feed.pooled = any(crew.share(feed.gaps)), pooled
     if crew.leads and isinstance(views, ImageFiles) and not is_pattern(str(views.path)):
         note(views.describe())
+        if seats < views.count:
+            note(f"Each rank takes one view, so {seats} of the {views.count} are used.")
     return feed
 
 

@@ -92,6 +92,13 @@ class Analysis:
             "ready_ms": mean_ms(spans["end"] - self.frames["due"][spans["frame"]]),
         }
 
+    def heard_in_time(self) -> np.ndarray:
+        """For each rank, give the share of frames in which p had its view before answering."""
+        messages, frames = self.record.messages, self.frames
+        rows = messages[(messages["step"] == Step.summary) & (messages["bytes"] > 0)]
+        senders = rows["sender"][rows["received"] <= frames["answered"][rows["frame"]]]
+        return np.bincount(senders, minlength=len(self.record.ranks)) / len(frames)
+
     def confusion(self, most: int) -> Confusion | None:
         """Of more than `most` classes, keep those in the most mistakes."""
         classes = label_names(self.record.classes)

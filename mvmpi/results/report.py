@@ -56,6 +56,7 @@ def _describe(record: Record) -> dict[str, Any]:
         "slowest": Timeline.of(record, int(by_latency[-1])),
         "bytes": analysis.bytes_by_step(),
         "stragglers": analysis.stragglers(),
+        "in_time": analysis.heard_in_time(),
         "confusion": analysis.confusion(MOST_CLASSES),
     }
 

@@ -60,6 +60,9 @@ class Timeline:
             )
             for row in record.messages[record.messages["frame"] == number]
         ]
+        if record.settings.get("deadline"):  # what came too late would dwarf the rest
+            bars = [bar for bar in bars if bar.end <= ms(frame["answered"])]
+            arrows = [arrow for arrow in arrows if arrow.received <= ms(frame["answered"])]
         return cls(number, record.objects[frame["object"]], ms(frame["answered"]), bars, arrows)
 
     @property

@@ -52,15 +52,15 @@ def some_views(present: np.ndarray, count: int, random: np.random.Generator) -> 
     return np.take_along_axis(order, np.arange(count) % present.sum(axis=1)[:, None], axis=1)
 
 
-def choose_test_split(views: Views, seed: int, fold: tuple[int, int] | None) -> list[str]:
+def choose_test_split(views: Views, seed: int, fold: tuple[int, int] | None) -> dict[str, int]:
     """Choose the test split of data that has none: by object, and the same share of each class."""
     if not views.unsplit:
         if fold:
             raise UserError(f"{views.path} has a split of its own. Drop --fold.")
-        return []
+        return {}
     number, folds = fold or TENTH
     lots = views.in_lots(np.arange(len(views.names)), f"test {seed}")
-    return [views.key(index) for index in _share(views, lots, folds - number, folds)]
+    return {views.key(n): views.mark(n) for n in _share(views, lots, folds - number, folds)}
 
 
 def set_aside(

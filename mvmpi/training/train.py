@@ -190,7 +190,7 @@ def _new_model(views: Views, recipe: StepOne, folder: Path) -> tuple[Probed, Mod
     earlier = Model.load(folders[0]).training if folders else {}
     seed = earlier.get("split_seed", recipe.seed)
     if views.unsplit and not recipe.fold:
-        views.hold_out(earlier.get("test_objects", ()))
+        views.hold_out(earlier.get("test_objects", {}))
     held = choose_test_split(views, seed, recipe.fold)
     views.hold_out(held)
     training = {"seed": recipe.seed, "split_seed": seed, "data": views.digest}

@@ -47,6 +47,11 @@ def shades(views):
         "{c}/{s}/{c}{n}/{v}.PNG",
         "{s}/{c}/{c}_{n:04}_{v1:03}.jpg",
         "{s}/{c}/object {n}/view{v1}.png",
+        "{c}/{c}{n}/cam{v}_170000{n}{v1}{n}.png",
+        "{c}/cam{v}/{n:04}.png",
+        "seg_{s}/{c}/cam{v1}_{n:04}.png",
+        "{c}/{c}{n} ({v1}).png",
+        "{c}/{c}{n}_{angle}deg.png",
         "{c}/{c}{n}/{c}{n}-090-{angle:03}.JPG",
     ],
 )
@@ -174,7 +179,8 @@ def test_a_manifest_as_written_and_as_a_spreadsheet_saves_it(tmp_path, text):
         ("path,class\na.png,cup\ngone.png,cup\n", "line 3: .*gone.png does not exist"),
         ("path,class\na.png,cup, blue\n", "line 2: there are more cells"),
         ("path,class,object\na.png,cup,x\nb.png,mug,x\n", "another class or split than on line 2"),
-        ("path,split\na.png,dev\n", "Write train, val or test"),
+        ("path,object,view\na.png,x,1\nb.png,x,#N/A\n", "line 3: the view is '#N/A'"),
+        ("path,split\na.png,spare\n", "Write train, val or test"),
     ],
 )
 def test_a_bad_manifest_is_refused_by_line(tmp_path, text, cause):

@@ -47,6 +47,11 @@ def test_folds_part_the_objects_evenly_and_a_model_keeps_its_own(rig_model, tmp_
     (model := Model.load(rig_model / "model")).adopt(views := open_views([grown]))
     assert sorted(map(views.key, views.select(None))) == sorted(model.training["test_objects"])
 
+    for path in grown.rglob("*.jpg"):  # other objects, under the same names
+        picture("red").resize((99, 99)).save(path)
+    model.adopt(views := open_views([grown]))
+    assert len(views.select(None)) == 25
+
 
 @pytest.mark.parametrize("scheme", ["esafs", "mrvp-avg", "cascade"])
 def test_ranks_do_without_missing_views_as_eval_does(rig_model, tmp_path, mvmpi, scheme):
