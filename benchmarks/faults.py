@@ -143,40 +143,29 @@ def soak(bench: Bench, work: Work) -> list[Row]:
 
 
 def memory_growth(scheme: str, frames: int = SOAK_FRAMES, settled: int = SOAK_SETTLED) -> Row:
-    """Three local ranks and a tiny model, so that the runtime is all that can grow."""
+    """Local ranks and a tiny model, so that the runtime is all that can grow."""
     with tempfile.TemporaryDirectory() as folder:
-        options = [
-            f"--model={TINY}/model",
-            f"--views={TINY}/views.h5",
-            f"--scheme={scheme}",
-            "--json",
-        ]
-        options += [
-            f"--record={folder}/run.h5",
-            "--deadline=1000",
-            f"--repeat={frames}",
-            f"--limit={frames}",
-        ]
-        with subprocess.Popen(
-            [*local_ranks(3), *INFER, *options], stdout=subprocess.PIPE
-        ) as mpirun:
-            # The pipe holds up p when it is full, so the ranks are still there near the end.
-            at = {settled, frames - 2000}
+        options = [f"--model={TINY}/model", f"--views={TINY}/views.h5", f"--scheme={scheme}"]
+        options += [f"--record={folder}/run.h5", f"--repeat={frames}", f"--limit={frames}"]
+        command = [*local_ranks(2), *INFER, *options, "--deadline=1000", "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as mpirun:
+            at = settled, frames - 2000
             before, after = (
-                _resident_mb(mpirun.pid) for line, _ in enumerate(mpirun.stdout or ()) if line in at
+                _memory_mb(mpirun.pid) for line, _ in enumerate(mpirun.stdout or ()) if line in at
             )
     if mpirun.returncode or len(after) != 3:
         raise UserError(f"the long run of {scheme} did not finish; its message is above.")
-    return {
-        "name": scheme,
-        "frames": frames,
-        "peak_mb": after.max(),
-        "growth": (after / before).max() - 1,
-    }
+    growth = ((after - before)[:, 0] / before[:, 1]).max()
+    return {"name": scheme, "frames": frames, "peak_mb": after[:, 1].max(), "growth": growth}
 
 
-def _resident_mb(parent: int) -> np.ndarray:
-    tasks = Path(f"/proc/{parent}/task").glob("*/children")
-    children = sorted(pid for task in tasks for pid in task.read_text().split())
-    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in children)
-    return np.array([int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6 for status in statuses])
+def _memory_mb(mpirun: int) -> np.ndarray:
+    """Give mpirun's and each rank's own memory, and all that is resident.
+
+    Growth is judged by the first, since the system may take back pages of files at any time.
+    """
+    tasks = Path(f"/proc/{mpirun}/task").glob("*/children")
+    pids = [mpirun, *sorted(pid for task in tasks for pid in task.read_text().split())]
+    statuses = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
+    kinds = "RssAnon:", "VmRSS:"
+    return np.array([[int(s.split(kind)[1].split()[0]) / 1000 for kind in kinds] for s in statuses])

@@ -11,6 +11,8 @@ from pathlib import Path
 from mvmpi.errors import UserError
 
 INFER = [sys.executable, "-m", "mvmpi.infer"]
+# Otherwise Open MPI keeps the last million lines that ranks print, which is 600 MB of answers.
+NO_OUTPUT_CACHE = "PMIX_MCA_pmix_max_iof_cache=1"
 INSTALL = "In the mvmpi folder, run: pip install '.[openmpi]'"
 
 
@@ -29,7 +31,7 @@ class Mpi:
         if not self.is_open_mpi:
             return [self.program, "-bind-to", "none"]
         as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
-        return [self.program, *as_root, "--bind-to", "none"]
+        return ["env", NO_OUTPUT_CACHE, self.program, *as_root, "--bind-to", "none"]
 
     def here(self, count: int) -> list[str]:
         """Start ranks on this machine, on any number of cores, that talk only within it."""
