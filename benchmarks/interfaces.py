@@ -1,6 +1,7 @@
 """Time every command and the Python API on a small and a large input, and p against the ranks."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from benchmarks.own_data import write_large_jpeg
 from benchmarks.stored import Row
 from benchmarks.work import Work
 from mvmpi.cluster.mpirun import INFER, local_ranks
+from mvmpi.console import note
 
 Trial = tuple[str, str, list[object]]  # the interface, the input, and the command
 
@@ -45,6 +47,7 @@ def interfaces(bench: Bench, work: Work) -> list[Row]:
                 rows.append(
                     {"name": name, "input": size, "seconds": done.seconds, "first_s": first}
                 )
+                note(str(rows[-1]))
     return rows
 
 
@@ -104,9 +107,10 @@ def _own_data(folder: Path, photographs: Path) -> Iterator[Trial]:
             yield "infer", size, [*local_ranks(1), *INFER, *options]
             yield "nearest", size, [*MVMPI, "nearest", f"{data}.h5"]
     for cameras in 2, 12:
-        (rig := folder / f"{cameras}.toml").write_text(
-            cameras * f"[[camera]]\nsource = '{large}'\n"
-        )
+        (folder / f"drop{cameras}").mkdir()
+        shutil.copyfile(large, folder / f"drop{cameras}/new.jpg")
+        rig = folder / f"{cameras}.toml"
+        rig.write_text("max_age = 30\n" + cameras * f"[[camera]]\nsource = 'drop{cameras}'\n")
         options = "--out", folder / "shots", "--label", "x", "--shots", 3, "--every", 0
         yield "capture", f"{cameras} cameras, 3 shots, 12 MP", [*MVMPI, "capture", rig, *options]
 

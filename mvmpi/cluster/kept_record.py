@@ -33,7 +33,7 @@ class KeptRecord:
         self._roots: list[int] = []
         self._followers: dict[int, set[int]] = {}  # of each job, by its first frame
         self._answered, self._flushed = 0, 0.0
-        self._waiting = {name: [np.empty(0, dtype)] for name, dtype in GROWING.items()}
+        self._waiting = {name: bytearray() for name in GROWING}
         self._note_ranks(first)
         self._writing = ExitStack()
         self._writing.enter_context(sole_writer(self._run, path))
@@ -42,7 +42,7 @@ class KeptRecord:
     def take(self, news: dict[str, Any]) -> None:
         if "about" in news:
             self._flush()
-            self._waiting = {name: [rows[0][:0]] for name, rows in self._waiting.items()}
+            self._waiting = {name: bytearray() for name in GROWING}
             self._roots.append(news["about"]["root"])
             self._followers[self._answered] = {*unpack(news["ranks"], RANK)["rank"]} - {
                 self._roots[-1]
@@ -50,7 +50,7 @@ class KeptRecord:
         self._note_ranks(news)
         for tables in news.get("rows", ()):
             for name, text in tables.items():
-                self._waiting[name].append(unpack(text, GROWING[name]))
+                self._waiting[name] += base64.b64decode(text)
         if "result" in news:
             self._answered = news["result"]["frame"] + 1
         if time.monotonic() - self._flushed > FLUSH_EVERY_S:
@@ -92,11 +92,13 @@ class KeptRecord:
         """Hold back the rows of unanswered frames, which the next job would do again."""
         self._flushed = time.monotonic()
         tables = {
-            name: np.concatenate(rows, dtype=GROWING[name]) for name, rows in self._waiting.items()
+            name: np.frombuffer(self._waiting[name], dtype) for name, dtype in GROWING.items()
         }
         done = {name: rows["frame"] < self._answered for name, rows in tables.items()}
         with _uninterrupted():
-            self._waiting = {name: [rows[~done[name]]] for name, rows in tables.items()}
+            self._waiting = {
+                name: bytearray(rows[~done[name]].tobytes()) for name, rows in tables.items()
+            }
             self._writer.append({name: rows[done[name]] for name, rows in tables.items()})
 
     def _drop_undone(self, seat: int) -> None:

@@ -161,9 +161,10 @@ class MpiLink:
     ) -> None:
         """Stamp this rank's end of a message; the other end's time is in that rank's trace."""
         now = self._trace.clock.now() if now is None else now
+        seats = self._crew.seats
         sent, received = (now, nan) if sender == self._rank else (nan, now)
         self._trace.messages.append(
-            (frame, step, sender, receiver, size, sent, received, collective)
+            (frame, step, seats[sender], seats[receiver], size, sent, received, collective)
         )
         if frame >= self.box.oldest:
             self._payload_bytes[frame] = self._payload_bytes.get(frame, 0) + size

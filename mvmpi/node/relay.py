@@ -1,7 +1,6 @@
 """Under `mvmpi launch`, p prints what happens as JSON Lines, and the supervisor keeps the run."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,7 @@ def relay_run(job: Job) -> None:
     _say(about=job.about, ranks=pack(job.ranks), pooled=job.feed.pooled, **names)
     for result in job.results():
         job.trace.flush()  # in one line with its answer, a frame's rows are kept or lost with it
-        _say(result=asdict(result), rows=rows.take())
+        _say(result=vars(result), rows=rows.take())
     summary = job.finish()
     _say(summary=summary, ranks=pack(job.ranks), rows=rows.take())
 

@@ -31,7 +31,7 @@ class Trace:
         self.messages: list[tuple[Any, ...]] = []
         self.spans: list[tuple[Any, ...]] = []
         self.recent_spans: deque[tuple[Any, ...]] = deque(maxlen=RECENT_SPANS)
-        self._rank, self._seats = rank, np.array(seats)
+        self._rank, self._seats = seats[rank], seats
         self._flushed = 0.0
 
     def timed(self, work: Work, function: Callable[P, T]) -> Callable[P, T]:
@@ -54,7 +54,4 @@ class Trace:
         rows = {"frames": self.frames, "messages": self.messages, "spans": self.spans}
         self.frames, self.messages, self.spans = [], [], []
         if self.sink and any(rows.values()):
-            tables = {name: np.array(rows[name], GROWING[name]) for name in rows}
-            for name, column in ("spans", "rank"), ("messages", "sender"), ("messages", "receiver"):
-                tables[name][column] = self._seats[tables[name][column]]
-            self.sink.append(tables)
+            self.sink.append({name: np.array(rows[name], GROWING[name]) for name in rows})

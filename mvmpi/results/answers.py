@@ -10,7 +10,7 @@ from mvmpi.results.metrics import run_summary
 MOST_LATENCIES = 100_000
 
 
-@dataclass(slots=True)
+@dataclass
 class Result:
     frame: int
     object: str | None  # none for cameras

@@ -40,5 +40,8 @@ class Descriptors:
     def nearest(self, vector: np.ndarray, count: int, skip: int | None) -> list[tuple[int, float]]:
         """Give rows and their L2 distances, nearest first."""
         closeness = self.vectors @ vector
-        rows = [row for row in np.argsort(-closeness, kind="stable")[: count + 1] if row != skip]
+        wanted = min(count + 1, len(closeness))
+        least = np.partition(closeness, -wanted)[-wanted]
+        close = np.flatnonzero(closeness >= least)
+        rows = [row for row in close[np.argsort(-closeness[close], kind="stable")] if row != skip]
         return [(row, float(np.linalg.norm(self.vectors[row] - vector))) for row in rows[:count]]

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +20,23 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def write_trace(record: Record, path: Path) -> None:
     with path.open("w") as file:
-        for index, event in enumerate(_events(record)):
-            file.write(("," if index else '{"traceEvents":[') + json.dumps(event) + "\n")
+        events, joint = _events(record), '{"traceEvents":['
+        while block := list(islice(events, 1000)):  # a call for each would take twice as long
+            file.write(joint + json.dumps(block)[1:-1] + "\n")
+            joint = ","
         file.write("]}\n")
 
 
 def _events(record: Record) -> Iterator[dict[str, Any]]:
     """Each rank is a process. Frames and messages overlap, so they are asynchronous slices."""
+    works, steps = ([each.name for each in kinds] for kinds in (Work, Step))
     for rank, host in enumerate(record.hosts):
         name = f"rank {rank} on {host}"
         yield {"ph": "M", "name": "process_name", "pid": rank, "args": {"name": name}}
     for frame, rank, work, start, end in _rows(record.spans, "frame rank work start end"):
-        extent = {"ts": _us(start), "dur": round(_us(end) - _us(start), 1)}
+        extent = {"ts": _us(start), "dur": (round(1e7 * end) - round(1e7 * start)) / 10}
         place = {"pid": rank, "tid": rank}
-        yield {"ph": "X", "name": Work(work).name, **place, **extent, "args": {"frame": frame}}
+        yield {"ph": "X", "name": works[work], **place, **extent, "args": {"frame": frame}}
 
     ids, labels = count(), label_names(record.classes)
 
@@ -51,12 +54,12 @@ def _events(record: Record) -> Iterator[dict[str, Any]]:
     for frame, step, sender, receiver, size, *times in _rows(
         messages, "frame step sender receiver bytes sent received"
     ):
-        name = f"send {Step(step).name}"
+        name = f"send {steps[step]}"
         yield from overlapping(name, sender, *times, frame=frame, to=receiver, bytes=size)
 
 
 def _us(seconds: float) -> float:
-    return round(1e6 * seconds, 1)
+    return round(1e7 * seconds) / 10
 
 
 def _rows(table: np.ndarray, columns: str) -> Iterator[tuple[Any, ...]]:

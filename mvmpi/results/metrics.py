@@ -22,11 +22,18 @@ def mean_average_precision(descriptors: np.ndarray, truths: np.ndarray) -> float
         queries = np.arange(start, min(start + QUERY_BLOCK, len(unit)))
         distances = lengths - 2 * unit[queries] @ unit.T
         distances[np.arange(len(queries)), queries] = np.inf
-        hits = truths[distances.argsort(axis=1, kind="stable")[:, :-1]] == truths[queries, None]
-        at_hits = hits * hits.cumsum(axis=1) / np.arange(1, len(unit))
-        found = hits.sum(axis=1)
-        precisions.extend(at_hits.sum(axis=1)[found > 0] / found[found > 0])
+        hits = truths[_stable_order(distances)[:, :-1]] == truths[queries, None]
+        for places in map(np.flatnonzero, hits):
+            if len(places):
+                precisions.append(np.mean(np.arange(1, len(places) + 1) / (places + 1)))
     return float(np.mean(precisions)) if precisions else None
+
+
+def _stable_order(rows: np.ndarray) -> np.ndarray:
+    """As a stable argsort. Sorting each value with its place as one integer is far quicker."""
+    bits = rows.astype(np.float32).view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(rows.shape[1])
+    return np.sort(keys, axis=1) & 0xFFFFFFFF
 
 
 def wilson_interval(right: np.ndarray) -> tuple[float, float]:

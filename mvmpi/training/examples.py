@@ -1,5 +1,6 @@
 """Training objects: the splits, batches, and augmentation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -91,10 +92,13 @@ def _share(views: Views, lots: list[int], first: int, every: int) -> list[int]:
     return [index for index in lots[first::every] if sizes[views.labels[index]] > 1]
 
 
-def class_weights(labels: np.ndarray, evenness: float) -> np.ndarray:
-    """Give chances to draw each example by: at 0 as the classes come, at 1 all classes alike."""
-    weights = np.bincount(labels)[labels] ** -evenness
-    return weights / weights.sum()
+def class_draw(
+    labels: np.ndarray, evenness: float
+) -> Callable[[np.random.Generator, int], np.ndarray]:
+    """Give a way to draw examples: at evenness 0 as the classes come, at 1 all classes alike."""
+    # Summed once, since `choice` would go through all the examples at every step.
+    ends = np.cumsum(np.bincount(labels)[labels] ** -evenness)
+    return lambda random, count: ends.searchsorted(ends[-1] * random.random(count))
 
 
 def augment(images: Tensor, random: np.random.Generator, size: int, *, smooth: bool) -> Tensor:

@@ -15,7 +15,7 @@ from mvmpi.nets.backbones import ALEXNET
 from mvmpi.nets.cnn1 import Probed
 from mvmpi.nets.weights import load_cnn1
 from mvmpi.training.device import DEVICE, keep_depthwise_in_float32, mixed_precision
-from mvmpi.training.examples import Examples, augment, class_weights, some_views
+from mvmpi.training.examples import Examples, augment, class_draw, some_views
 from mvmpi.training.features import Features
 from mvmpi.training.loop import Progress, Schedule, optimise
 from mvmpi.training.recipe import StepOne
@@ -69,13 +69,13 @@ def train_cnn1(
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     keep_depthwise_in_float32(network)
     shared = schedule.team.averaging(network)
-    chances = class_weights(learn.labels, evenness=0.5)
+    draw = class_draw(learn.labels, evenness=0.5)
     size, smooth = learn.preprocessing.size, learn.views.rendering["style"] != POINTS
     small = size * 3 // 4 if size >= 64 else size
     unseen, truths = map(torch.from_numpy, choose.sample(CHECK_IMAGES, schedule.seed))
 
     def loss_of_batch(random: np.random.Generator, done: float) -> Tensor:
-        chosen = random.choice(len(learn), BATCH, p=chances)
+        chosen = draw(random, BATCH)
         images = torch.from_numpy(learn.one_view_each(chosen, random)).to(DEVICE)
         images = augment(images, random, small if done < SMALL_UNTIL else size, smooth=smooth)
         targets = torch.from_numpy(learn.labels[chosen]).to(DEVICE)
@@ -99,10 +99,10 @@ def train_cnn1(
 
 def train_probe(probe: nn.Module, features: Features, seed: int) -> None:
     """Fit only the linear classifier, to a CNN1 that stays as it is."""
-    chances = class_weights(features.labels, evenness=0.5)
+    draw = class_draw(features.labels, evenness=0.5)
 
     def loss_of_batch(random: np.random.Generator, _: float) -> Tensor:
-        chosen = random.choice(len(features), 2 * BATCH, p=chances)
+        chosen = draw(random, 2 * BATCH)
         views = some_views(features.present[chosen], 1, random)[:, 0]
         means = torch.from_numpy(features.values[chosen, views]).float().mean(dim=2)
         return functional.cross_entropy(probe(means), torch.from_numpy(features.labels[chosen]))

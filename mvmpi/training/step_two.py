@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mvmpi.nets.cnn2 import Cells
 from mvmpi.nets.engine import DEVICE
 from mvmpi.nets.scheme import Scheme
-from mvmpi.training.examples import class_weights, some_views
+from mvmpi.training.examples import class_draw, some_views
 from mvmpi.training.features import Features
 from mvmpi.training.loop import Progress, Schedule, optimise
 from mvmpi.training.recipe import StepTwo
@@ -31,8 +31,8 @@ def train_scheme(
     scheme.to(DEVICE)
     labels, views = features.labels, int(features.present.sum(axis=1).max())
     centred = any(isinstance(each, Cells) for each in scheme.modules())
-    chances, batch = (
-        class_weights(labels, evenness=0.5 if centred else 1.0),
+    draw, batch = (
+        class_draw(labels, evenness=0.5 if centred else 1.0),
         min(BATCH, len(labels)),
     )
     by_class, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
@@ -44,7 +44,7 @@ def train_scheme(
         return np.c_[chosen, by_class[(sizes.cumsum() - sizes)[kinds] + others]]
 
     def loss_of_batch(random: np.random.Generator, _: float) -> Tensor:
-        chosen = random.choice(len(labels), batch, p=chances)
+        chosen = draw(random, batch)
         single = features.present.shape[1] == 1
         varying = recipe.drop_views and random.random() < (0.25 if single else 0.5)
         if varying and single:
