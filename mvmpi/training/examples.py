@@ -61,7 +61,10 @@ def choose_test_split(views: Views, seed: int, fold: tuple[int, int] | None) -> 
         return {}
     number, folds = fold or TENTH
     lots = views.in_lots(np.arange(len(views.names)), f"test {seed}")
-    return {views.key(n): views.mark(n) for n in _share(views, lots, folds - number, folds)}
+    sizes = np.bincount(views.labels[lots])
+    # A class's only object stays, or the class would go unlearned.
+    held = (index for index in lots[folds - number :: folds] if sizes[views.labels[index]] > 1)
+    return {views.key(index): views.mark(index) for index in held}
 
 
 def set_aside(
@@ -73,7 +76,7 @@ def set_aside(
     if "validation" in views.splits:
         validation = views.select("validation")
     else:
-        validation = np.sort(_share(views, views.in_lots(objects, seed), 9, 10)).astype(int)
+        validation = np.sort(views.in_lots(objects, seed)[9::10]).astype(int)
     if not len(validation) or len(set(views.labels[objects])) < 2:
         raise UserError(
             f"{views.path} has too little to train on. "
@@ -84,12 +87,6 @@ def set_aside(
         for part in (np.setdiff1d(objects, validation), validation)
     )
     return learn, choose
-
-
-def _share(views: Views, lots: list[int], first: int, every: int) -> list[int]:
-    """Take every nth, but never a class's only object, which would leave it unlearned."""
-    sizes = np.bincount(views.labels[lots])
-    return [index for index in lots[first::every] if sizes[views.labels[index]] > 1]
 
 
 def class_draw(

@@ -7,9 +7,11 @@ import pytest
 from benchmarks.accuracy import shares_of_one_view
 from benchmarks.bench import Bench
 from benchmarks.case import Case
+from benchmarks.commands import _energy
 from benchmarks.estimate import estimate_ms
 from benchmarks.judge import paired
 from benchmarks.publish import pages, with_tables
+from benchmarks.rig_tables import mobilenets
 from benchmarks.stored import Stored
 from mvmpi import bundled
 from mvmpi.errors import UserError
@@ -72,3 +74,16 @@ def test_a_paired_test_sees_only_where_two_differ():
 def test_shares_by_hand():
     maps = np.array([[[5, 0, 0, 0], [1, 1, 1, 0]], [[1, 2, 0, 0], [2, 2, 2, 2]]])
     assert shares_of_one_view(maps) == pytest.approx([7 / 8, 5 / 8, 3 / 4, 5 / 6])
+
+
+def test_energy_is_read_where_there_are_counters_and_else_labelled_an_estimate(tmp_path):
+    for zone, name in ("intel-rapl:0", "package-0"), ("intel-rapl:1", "psys"):
+        (tmp_path / zone).mkdir()
+        for file, text in {"name": name, "energy_uj": 7, "max_energy_range_uj": 9}.items():
+            (tmp_path / zone / file).write_text(f"{text}\n")
+    assert _energy(tmp_path) == {tmp_path / "intel-rapl:0": (7, 9)}
+    stored = Stored(ROOT / "benchmarks/results")
+    counted, stated, *_ = stored.rows("mobilenets")
+    counted["joules"], stated["joules"], stated["watts"], stated["seconds"] = 1500, None, 50, 40
+    _, first, second, *_ = mobilenets(stored)
+    assert "1.5" in first and "2, estimated at 50 W" in second
