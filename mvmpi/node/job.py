@@ -40,69 +40,37 @@ MISSES_TO_TELL = 10
 class Job:
     """Every rank makes one, runs through `results`, then calls `finish`."""
 
+    feed: Feed
+    ranks: np.ndarray
+    role: Role
+
     def __init__(self, crew: Crew, settings: Settings, protocol: Protocol | None = None) -> None:
-        self.crew, stint = crew, settings.stint
-        crew.seats = stint.seats if stint else crew.seats
-        if stint:
-            self._seat = host.take_seat(f"{stint.run}-{stint.seats[crew.rank]}")
-        crew.agree(settings.fingerprint())
-        crew.together(lambda: check_root(settings.choices.root, crew.size))
-        crew.lead = settings.choices.root
-        self.trace = Trace(crew.rank, crew.seats)
-        self.model = model = share_model(crew, settings)
-        choices = replace(settings.choices, scheme=settings.choices.scheme or model.default_scheme)
-        self.settings = settings = replace(settings, choices=choices)
-        crew.together(lambda: choices.check(model, crew.size))
-        protocol = protocol or PROTOCOLS[model.scheme(choices.scheme).protocol]
-
-        if settings.live:
-            live = crew.together(_import_live)
-            self.feed: Feed = (cameras := live.open_live(crew, settings, model))
-            protocol = cameras.with_skew(protocol)
-        else:
-            self.feed = open_recorded(crew, settings, model)
-        self.ranks = self._describe_ranks(crew.share(host.claim_cores()))
-        self.role = crew.together(self._load_role)
-        if settings.live:
-            self.settings = settings = self._with_live_defaults()
-            if not (stint and stint.first_frame):
-                live.check_pictures(crew, cameras)
-
-        self._offsets = sync.measure_offsets(crew)
-        self.ranks["clock_offset"][: len(self._offsets)] = [o.seconds for o in self._offsets]
-        self.ranks["clock_error"][: len(self._offsets)] = [o.error for o in self._offsets]
-        # A collective can neither give up on a rank nor take a message of another size.
-        if settings.deadline or self.feed.gaps:
-            self.settings = settings = replace(settings, transport="p2p")
-        self._account = Account(settings, model, self.role, self.feed, self.trace)
-        run = stint.run if stint else crew.tell(uuid.uuid4().hex)
-        self.about = self._account.describe(run, self.ranks)
-        self.recorder = Recorder(crew, settings, run)
-        # p's turn is last, so that a run which cannot begin replaces no record.
-        crew.together(self.recorder.open_shard)
-        crew.together(
-            lambda: self.recorder.open_record(
-                self.about, model.classes, self.feed.names, self.ranks
-            )
-        )
-        self.trace.sink = self.recorder.sink
-
-        collective = settings.transport == "collective"
-        self._link = MpiLink(crew, self.trace, self.role.largest_message, collective=collective)
-        self._pace = Pace(
-            stint.first_frame if stint else 0,
-            crew.tell(stint.start_s + time.monotonic() - stint.since)
-            if stint and stint.model
-            else 0.0,
-            1 / settings.fps if settings.fps else 0.0,
-            settings.deadline / 1000 if settings.deadline else math.inf,
-        )
-        self.loop = FrameLoop(
-            self.role, protocol, self.feed, self._link, crew, self.trace, self._pace
-        )
+        self.crew, self.settings = crew, settings
         self.on_absence: Callable[[list[int]], None] = lambda lost: None
         self.complete = True  # whether every rank was there at the end
         self._absent: set[int] = set()
+        self._agree()
+        self.trace = Trace(crew.rank, crew.seats)
+        protocol = protocol or PROTOCOLS[self.model.scheme(self.settings.choices.scheme).protocol]
+        if settings.live:
+            protocol = self._open_cameras().with_skew(protocol)
+        else:
+            self.feed = open_recorded(crew, self.settings, self.model)
+            self._take_role()
+        # A collective can neither give up on a rank nor take a message of another size.
+        if self.settings.deadline or self.feed.gaps:
+            self.settings = replace(self.settings, transport="p2p")
+        self._offsets = sync.measure_offsets(crew)
+        for rank, offset in enumerate(self._offsets):
+            self.ranks["clock_offset"][rank] = offset.seconds
+            self.ranks["clock_error"][rank] = offset.error
+        self._open_account()
+        collective = self.settings.transport == "collective"
+        self._link = link = MpiLink(
+            crew, self.trace, self.role.largest_message, collective=collective
+        )
+        self._pace = self._settle_pace()
+        self.loop = FrameLoop(self.role, protocol, self.feed, link, crew, self.trace, self._pace)
 
     def results(self) -> Iterator[Result]:
         """Run the frames. p gets a result for each, and the other ranks get none."""
@@ -161,6 +129,56 @@ class Job:
                 self.trace.flush()
             finally:
                 self.recorder.close(self.ranks)
+
+    def _agree(self) -> None:
+        """Settle who leads, the model and the scheme."""
+        crew, settings = self.crew, self.settings
+        if stint := settings.stint:
+            crew.seats = stint.seats
+            self._seat = host.take_seat(f"{stint.run}-{stint.seats[crew.rank]}")
+        crew.agree(settings.fingerprint())
+        crew.together(lambda: check_root(settings.choices.root, crew.size))
+        crew.lead = settings.choices.root
+        self.model = model = share_model(crew, settings)
+        choices = replace(settings.choices, scheme=settings.choices.scheme or model.default_scheme)
+        self.settings = replace(settings, choices=choices)
+        crew.together(lambda: choices.check(model, crew.size))
+
+    def _open_cameras(self) -> Any:
+        crew, stint, live = self.crew, self.settings.stint, self.crew.together(_import_live)
+        self.feed = live.open_live(crew, self.settings, self.model)
+        self._take_role()
+        self.settings = self._with_live_defaults()
+        if not (stint and stint.first_frame):
+            live.check_pictures(crew, self.feed)
+        return self.feed
+
+    def _take_role(self) -> None:
+        self.ranks = self._describe_ranks(self.crew.share(host.claim_cores()))
+        self.role = self.crew.together(self._load_role)
+
+    def _open_account(self) -> None:
+        crew, settings, model = self.crew, self.settings, self.model
+        self._account = Account(settings, model, self.role, self.feed, self.trace)
+        run = settings.stint.run if settings.stint else crew.tell(uuid.uuid4().hex)
+        self.about = about = self._account.describe(run, self.ranks)
+        self.recorder = recorder = Recorder(crew, settings, run)
+        # p's turn is last, so that a run which cannot begin replaces no record.
+        crew.together(recorder.open_shard)
+        crew.together(
+            lambda: recorder.open_record(about, model.classes, self.feed.names, self.ranks)
+        )
+        self.trace.sink = recorder.sink
+
+    def _settle_pace(self) -> Pace:
+        stint, fps, deadline = self.settings.stint, self.settings.fps, self.settings.deadline
+        first, start_s = 0, 0.0
+        if stint and stint.model:  # a restart, whose times go on from the last job's
+            first = stint.first_frame
+            start_s = self.crew.tell(stint.start_s + time.monotonic() - stint.since)
+        return Pace(
+            first, start_s, 1 / fps if fps else 0.0, deadline / 1000 if deadline else math.inf
+        )
 
     def _describe_ranks(self, claims: list[dict[str, Any]]) -> np.ndarray:
         ranks = blank_ranks(self.crew.seats, list(self.crew.hosts.values()), self.crew.lead)
