@@ -27,7 +27,10 @@ from mvmpi.results.record import Record
 ONE_FOR_EACH_PROTOCOL = "code", "esafs", "mrvp-avg", "cascade"
 FPS, PHASE = 5, 100
 VICTIMS = {"stop": [4, 5, 10], "cut": [2, 7, 8], "lossy": list(range(12)), "kill": [3, 4, 9]}
-CURES = {"stop": ("resume", 10), "cut": ("mend", 40), "lossy": ("mend", 20)}  # and frames to heal
+CURES = {"stop": "resume", "lossy": "mend"}
+# A kill has no cure, and after a cut TCP may wait as long again before it tries the link.
+LAUNCHES = ("stop", "lossy", "kill"), ("cut",)
+HEALING = 15
 SOAK_FRAMES, SOAK_SETTLED = 200_000, 5_000
 TINY = Path(__file__).parent.parent / "tests/fixtures/v1"
 
@@ -63,29 +66,31 @@ def wrong_answers(judge: Judge, scheme: str, frames: Sequence[Row]) -> int:
 def faults(bench: Bench, work: Work) -> list[Row]:
     views = work["mn40.h5"]
     judge, bench = Judge(bundled.MODEL, views), replace(bench, hostfile=None)
-    acts: list[Act] = []
-    starts, frame = {}, 10
-    for fault, victims in VICTIMS.items():
-        hosts, (cure, healing) = (
-            [f"pi{view + 1}" for view in victims],
-            CURES.get(fault, ("mend", 0)),
-        )
-        acts += [(frame, fault, hosts), (frame + PHASE, cure, hosts)]
-        starts[fault], frame = frame + 1, frame + PHASE + healing
     rows = []
     for scheme in ONE_FOR_EACH_PROTOCOL:
         options = [f"--views={views}", f"--scheme={scheme}", f"--fps={FPS}"]
         *_, healthy = bench.run([*INFER, *options, "--limit=15", "--json"])
         deadline = max(50, int(3 * healthy["summary"]["latency_ms_p50"]))
-        frames, summary = sabotage(
-            12, [*options, f"--deadline={deadline}", f"--limit={frame + 1}"], acts
-        )
-        for fault, start in starts.items():
-            harmed = () if fault == "lossy" else VICTIMS[fault]
-            row = _phase(judge, scheme, frames[start : start + PHASE], {*range(12)} - {*harmed})
-            row |= {"name": scheme, "fault": fault, "deadline_ms": deadline}
-            rows.append(row | {"restarts": summary["restarts"]})
+        for launch in LAUNCHES:
+            starts = {fault: 5 + turn * (PHASE + HEALING) for turn, fault in enumerate(launch)}
+            limits = f"--deadline={deadline}", f"--limit={max(starts.values()) + PHASE}"
+            frames, summary = sabotage(12, [*options, *limits], _acts(starts))
+            if summary["restarts"]:
+                raise UserError(f"{scheme} was restarted, which undid the faults being measured.")
+            for fault, start in starts.items():
+                well = {*range(12)} - {*(() if fault == "lossy" else VICTIMS[fault])}
+                row = _phase(judge, scheme, frames[start : start + PHASE], well)
+                rows.append({"name": scheme, "fault": fault, "deadline_ms": deadline, **row})
     return rows
+
+
+def _acts(starts: dict[str, int]) -> list[Act]:
+    acts: list[Act] = []
+    for fault, start in starts.items():
+        hosts = [f"pi{view + 1}" for view in VICTIMS[fault]]
+        acts.append((start - 1, fault, hosts))
+        acts += [(start + PHASE - 1, CURES[fault], hosts)] if fault in CURES else []
+    return acts
 
 
 def _phase(judge: Judge, scheme: str, frames: list[Row], healthy: set[int]) -> Row:

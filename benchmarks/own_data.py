@@ -19,7 +19,7 @@ from mvmpi.model import Model
 from mvmpi.node.cost import median_ms, node_costs
 
 FOLDS = 5
-TAUGHT_MINUTES = 2
+TAUGHT_MINUTES = 1.5
 NEWER = (
     "mobilenetv2_100.ra_in1k",
     "mobilenetv3_small_100.lamb_in1k",

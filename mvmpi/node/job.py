@@ -105,6 +105,9 @@ class Job:
         answers = crew.collect(mine | {"error": self._drift.error}, patience)
         reports = {rank: report for rank, report in enumerate(answers) if report}
         self.complete = len(reports) == len(answers)
+        if crew.leads:
+            # Ranks now wait in silence to hand in their shards, and must not be taken for lost.
+            crew.chores, crew.tolerant = [self._link.box.hear], False
         for rank, report in reports.items():
             report["used"]["clock_error"] = max(report["error"], self.ranks["clock_error"][rank])
             for name, value in report["used"].items():

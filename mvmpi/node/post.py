@@ -235,8 +235,8 @@ class Post:
 
     def _silent(self, ranks: list[int]) -> Failure:
         return Failure(
-            f"{self.name(*ranks)}: no answer for {self.timeout:g} s. "
-            "Check that the host is up and the process is not stuck, or raise --timeout."
+            f"{self.name(*ranks)}: no answer for {self.timeout:g} s to {self.name(self.rank)}. "
+            "Check the hosts, their link and that no process is stuck, or raise --timeout."
         )
 
     def _call(self, word: Word) -> None:

@@ -14,6 +14,7 @@ from mvmpi.model import Model
 from mvmpi.nets import mobilenet
 from mvmpi.node.engines import OnnxEngine
 from mvmpi.node.role import Choices, Role
+from mvmpi.training import step_one
 from mvmpi.training.examples import choose_test_split
 from mvmpi.training.survey import multiply_adds
 from tests.pictures import COLOURS, TINY, picture
@@ -172,3 +173,26 @@ def test_a_checkpoint_with_code_in_it_is_not_run(tmp_path, mvmpi):
     done = mvmpi("import", tmp_path / "m.pth", "--out", tmp_path / "model")
     assert "no code is unpickled" in the_message(done)
     assert [path.name for path in tmp_path.iterdir()] == ["m.pth"]
+
+
+@pytest.mark.parametrize("ruined", [False, True])
+def test_cnn1_is_tuned_where_frozen_is_not_enough_and_the_better_is_kept(
+    rig_model, tmp_path, mvmpi, monkeypatch, ruined
+):
+    def ruin(network, *arguments):
+        progress = train_cnn1(network, *arguments)
+        network.probe.bias.data[0] = 1e4
+        return progress
+
+    train_cnn1 = step_one.train_cnn1
+    monkeypatch.setattr(step_one, "train_cnn1", ruin if ruined else train_cnn1)
+    monkeypatch.setattr("mvmpi.training.train.ENOUGH", 2)
+    options = "--weights", rig_model / "model", "--out", tmp_path / "model", "--scheme", "vote"
+    done = mvmpi("train", rig_model / "data", *options)
+    assert "so it is tuned" in done.stderr and ("frozen after all" in done.stderr) == ruined
+    model, start = Model.load(tmp_path / "model"), Model.load(rig_model / "model")
+    stems = [
+        load_file(m.file("cnn1.safetensors"))["cnn1.layers.conv1.0.weight"] for m in (model, start)
+    ]
+    assert np.array_equal(*stems) == ruined == (model.training["images"] == 0)
+    assert model.schemes["vote"].validation["accuracy"] == 1
