@@ -36,9 +36,9 @@ class Mailbox:
     def send(self, rank: int, frame: int, step: int, payload: bytes) -> None:
         if not self._crew.is_lost(rank):
             tag = frame % self._frames * STEPS + step
-            self._crew.post(self._comm, payload, rank, tag)
-            if step != PROGRESS:
+            if step != PROGRESS:  # first, since the receiver may run before the send returns
                 self._note(frame, step, self._crew.rank, rank, len(payload))
+            self._crew.post(self._comm, payload, rank, tag)
 
     def hear(self) -> None:
         # Open MPI's Testany looks before it makes progress, so news shows on a second call.
