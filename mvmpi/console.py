@@ -28,7 +28,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         column.justify = "right"
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, emoji=False, color_system=None, width=120).print(table)
+    Console(markup=False, emoji=False, color_system=None, width=140).print(table)
 
 
 @contextmanager
