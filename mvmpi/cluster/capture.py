@@ -11,6 +11,7 @@ from PIL import Image
 from mvmpi.cluster.remote import Agent
 from mvmpi.cluster.rig import Rig
 from mvmpi.console import counted
+from mvmpi.data.cameras import NO_PICTURES
 from mvmpi.data.sheet import write_sheet
 from mvmpi.data.tree import CLUTTER, SPLITS
 from mvmpi.errors import UserError
@@ -49,9 +50,7 @@ class Studio:
             agent.tell("now")
         replies = {view: reply for view, agent in self._agents.items() if (reply := agent.hear())}
         if not replies:
-            raise UserError(
-                "no camera gives a picture. Check the cameras file, and the notes above."
-            )
+            raise UserError(NO_PICTURES)
         ages = [reply["age"] for reply in replies.values()]
         jpegs = {view: base64.b64decode(reply["jpeg"]) for view, reply in replies.items()}
         return Shot(jpegs, 1000 * (max(ages) - min(ages)))

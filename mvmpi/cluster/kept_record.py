@@ -15,11 +15,10 @@ from mvmpi.cluster import remote
 from mvmpi.cluster.rig import Rig
 from mvmpi.console import note
 from mvmpi.results.merge import merge_shards
-from mvmpi.results.record import RecordWriter
+from mvmpi.results.record import FLUSH_EVERY_S, RecordWriter
 from mvmpi.results.shards import shard_folder, shard_path, sole_writer, trim_shard
 from mvmpi.results.tables import GROWING, RANK, Shard, blank_ranks, unpack
 
-FLUSH_EVERY_S = 0.5
 MOST_FRAMES_IF_STOPPED = 5000  # more would keep a user who said stop waiting for the radio
 
 

@@ -35,9 +35,7 @@ def ssh(host: str, script: str, connect_s: int) -> list[str]:
     ]
 
 
-def run(
-    command: list[str], limit_s: float | None, text: str = ""
-) -> subprocess.CompletedProcess[str]:
+def run(command: list[str], limit_s: float, text: str = "") -> subprocess.CompletedProcess[str]:
     """A command that takes too long ends as a failed ssh does."""
     try:
         return subprocess.run(

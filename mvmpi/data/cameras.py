@@ -14,6 +14,7 @@ from mvmpi.errors import UserError
 
 MAX_AGE_S, LONGEST_AGE_S = 2.0, 30
 MAX_BYTES = 1 << 20
+NO_PICTURES = "no camera gives a picture. Check the cameras file, and the notes above."
 KINDS: dict[str, Any] = {
     **dict.fromkeys(("host", "source", "command"), str),
     **{"view": int, "max_age": int | float, "options": dict},

@@ -50,7 +50,7 @@ class Job:
         self.complete = True  # whether every rank was there at the end
         self._absent: set[int] = set()
         self._agree()
-        self.trace = Trace(crew.rank, crew.seats)
+        self.trace = Trace(crew.seats[crew.rank])
         protocol = protocol or PROTOCOLS[self.model.scheme(self.settings.choices.scheme).protocol]
         if settings.live:
             protocol = self._open_cameras().with_skew(protocol)

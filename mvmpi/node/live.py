@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from mvmpi.data.cameras import Camera, is_this_host, read_cameras
+from mvmpi.data.cameras import NO_PICTURES, Camera, is_this_host, read_cameras
 from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.data.watcher import Watcher
 from mvmpi.errors import UserError
@@ -112,9 +112,7 @@ def check_pictures(crew: Crew, feed: LiveFeed) -> None:
 
     def check() -> None:
         if seeing and not any(seeing):
-            raise UserError(
-                "no camera gives a picture. Check the cameras file, and the notes above."
-            )
+            raise UserError(NO_PICTURES)
 
     crew.together(check)
 

@@ -8,11 +8,11 @@ from typing import Any, ParamSpec, Protocol, TypeVar
 import numpy as np
 
 from mvmpi.node.clock import Clock
+from mvmpi.results.record import FLUSH_EVERY_S
 from mvmpi.results.tables import GROWING, Work
 
 P = ParamSpec("P")
 T = TypeVar("T")
-FLUSH_EVERY_S = 0.5
 RECENT_SPANS = 4096
 
 
@@ -23,7 +23,7 @@ class Sink(Protocol):
 class Trace:
     """Rows wait in lists, since a list's append is all that a frame can afford."""
 
-    def __init__(self, rank: int, seats: list[int]) -> None:
+    def __init__(self, rank: int) -> None:
         self.clock = Clock(0)
         self.sink: Sink | None = None
         self.frame = 0  # the one being worked on
@@ -31,7 +31,7 @@ class Trace:
         self.messages: list[tuple[Any, ...]] = []
         self.spans: list[tuple[Any, ...]] = []
         self.recent_spans: deque[tuple[Any, ...]] = deque(maxlen=RECENT_SPANS)
-        self._rank, self._seats = seats[rank], seats
+        self._rank = rank
         self._flushed = 0.0
 
     def timed(self, work: Work, function: Callable[P, T]) -> Callable[P, T]:

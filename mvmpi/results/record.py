@@ -16,6 +16,7 @@ from mvmpi.errors import UserError
 from mvmpi.formats import RECORD
 from mvmpi.results.tables import GROWING
 
+FLUSH_EVERY_S = 0.5
 READ_ATTEMPTS = 24
 SPARE_BYTES = 1 << 20
 
