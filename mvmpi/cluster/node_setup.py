@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mvmpi.cluster import remote
-from mvmpi.cluster.mpirun import NO_OUTPUT_CACHE
+from mvmpi.cluster.mpirun import OPEN_MPI_SETTINGS
 from mvmpi.cluster.wheels import System
 from mvmpi.errors import UserError
 from mvmpi.files import sha256
@@ -36,7 +36,8 @@ fi
 rm -rf incoming
 for name in python mvmpi mpirun mpiexec prted; do
     [ -e venv/bin/$name ] || continue
-    printf '#!/bin/sh\\nexec env {NO_OUTPUT_CACHE} "%s" "$@"\\n' "$PWD/venv/bin/$name" >bin/$name
+    printf '#!/bin/sh\\nexec env {" ".join(OPEN_MPI_SETTINGS)} "%s" "$@"\\n' \
+        "$PWD/venv/bin/$name" >bin/$name
     chmod +x bin/$name
 done
 line='export PATH="$HOME/{remote.NODE_FOLDER}/bin:$PATH"  # mvmpi'

@@ -161,6 +161,20 @@ def test_a_host_that_is_off_at_the_start_is_taken_when_it_comes(ssh_testbed):
     ]
 
 
+def test_what_killed_jobs_left_behind_stops_no_job_with_their_process_ids(ssh_testbed):
+    """The test bed counts process ids from 1, so these are all that its next job can have."""
+    script = f"""
+        cd $TMPDIR
+        for name in ompi prted; do
+            seq -f $name.%g 999 | xargs mkdir -m 700
+            for host in pi1 pi2; do seq -f $name.%g/pmix.$host.tool 999 | xargs touch; done
+        done
+        {LAUNCH} -- --json --limit 1"""
+    done = on_pi1(2, script)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout.splitlines()[0])["views"] == [0, 6]
+
+
 def test_a_new_rank_ends_the_one_that_lingers_in_its_seat():
     seat = "from mvmpi.node.host import take_seat\n"
     seat += f"seat = take_seat('test-{os.getpid()}'); print(flush=True)"
