@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -58,9 +59,14 @@ class Workspace:
     def publish(self) -> Model:
         """Put the finished model in place, with any files of the user's that were in the old."""
         if (self.out / "model.json").exists():
-            new = (path.name for path in self.draft.iterdir())
-            ignore = shutil.ignore_patterns(*new, *self._old_files)
-            shutil.copytree(self.out, self.draft, ignore=ignore, dirs_exist_ok=True)
+            ours = {*os.listdir(self.draft), *self._old_files}
+            shutil.copytree(
+                self.out,
+                self.draft,
+                symlinks=True,
+                ignore=lambda folder, _: ours if Path(folder) == self.out else (),
+                dirs_exist_ok=True,
+            )
         with whole(self.out) as draft:
             self.draft.rename(draft)
         self.discard()
