@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections import Counter
 
 from mvmpi.cluster import remote
 from mvmpi.cluster.preflight import Checked, check_hosts, describe_problems
@@ -12,6 +13,7 @@ from mvmpi.errors import UserError
 LOOK_EVERY_S = 5.0
 NO_HOSTS_S = 60.0
 CHECK_AGAIN_S = 60.0  # for a host that answers, and failed its checks
+LONGEST_BAR_S = 3600.0
 
 
 class Roster:
@@ -22,6 +24,8 @@ class Roster:
         self.at_work: list[str] = []
         self._have_model = {self.p_host}
         self._checked: dict[str, float] = {}
+        self._bars: Counter[str] = Counter()
+        self._barred_until: dict[str, float] = {}
 
     def check_all(self) -> str:
         """Put to work the hosts that pass every check, and describe the others' problems."""
@@ -42,13 +46,23 @@ class Roster:
     def note_model_shared(self) -> None:
         self._have_model.update(self.at_work)
 
+    def bar(self, hosts: list[str]) -> None:
+        """Leave out hosts whose return stopped the answers, for longer each time.
+
+        They are tried again in turn, so that the one at fault does not keep the others out.
+        """
+        for turn, host in enumerate(hosts):
+            pause_s = min(CHECK_AGAIN_S * 2 ** min(self._bars[host], 9), LONGEST_BAR_S)
+            self._barred_until[host] = time.monotonic() + pause_s + turn * CHECK_AGAIN_S
+        self._bars.update(hosts)
+
     def call(self) -> list[str]:
         return _awake(self.at_work)
 
     def with_returned(self) -> list[str]:
         """Give the hosts at work, and those left out that now answer and pass their checks."""
         recent = time.monotonic() - CHECK_AGAIN_S
-        awake = _awake(self.left_out)
+        awake = _awake(self._unbarred(self.left_out))
         if due := [host for host in awake if self._checked.get(host, recent) <= recent]:
             told = describe_problems({host: self.found[host] for host in due})
             # p's host too, since it could not log in to them while they were away.
@@ -81,7 +95,10 @@ class Roster:
         }
 
     def _fit(self, hosts: list[str]) -> list[str]:
-        return [host for host in hosts if not self.found[host].problems]
+        return [host for host in self._unbarred(hosts) if not self.found[host].problems]
+
+    def _unbarred(self, hosts: list[str]) -> list[str]:
+        return [host for host in hosts if self._barred_until.get(host, 0) <= time.monotonic()]
 
 
 def _awake(hosts: list[str]) -> list[str]:

@@ -50,6 +50,7 @@ class Supervisor:
         self._background = ThreadPoolExecutor(1)
         self._record: KeptRecord | None = None
         self._last_summary: News = {}
+        self._seats: list[int] = []  # of the last job's ranks
         self._settled: News = {}  # what the first job chose, which holds for the whole run
         self._began = self._patience_s = 0.0
         self._restarts = 0
@@ -72,13 +73,12 @@ class Supervisor:
         self.close()
         # What only a job's own end can tell is of the last job, and is lacking if that died.
         last: News = dict.fromkeys(("air_bytes", "air_packets")) | {"breakdown_ms": {}}
-        last |= {
-            "cpu_s": [],
-            "peak_mb": [],
-            **{name: self.about[name] for name in ("scheme", "wire")},
-        }
+        last |= {name: self.about[name] for name in ("scheme", "wire")} | self._last_summary
+        for name in "cpu_s", "peak_mb":
+            of_seat = dict(zip(self._seats, last.get(name, ()), strict=False))
+            last[name] = [of_seat.get(seat) for seat in range(len(self._rig.seats))]
         whole = self._tally.summary(self.about["fps"], live=self.about["live"])
-        return whole | last | self._last_summary | whole | {"restarts": self._restarts}
+        return whole | last | whole | {"restarts": self._restarts}
 
     def close(self) -> None:
         self._news.close()
@@ -93,6 +93,7 @@ class Supervisor:
 
     def _all_news(self) -> Generator[News, None, None]:
         roster, fruitless = self._roster, 0
+        proven = roster.at_work  # the hosts of the last job that answered
         while True:
             before, members, job = self._tally.frames, roster.at_work, self._start_job()
             end = Ending("it was stopped")
@@ -108,6 +109,9 @@ class Supervisor:
                 raise Hopeless
             fruitless = 0 if self._tally.frames > before else fruitless + 1
             self._background.submit(int).result()  # lets a look at the hosts end first
+            proven = proven if fruitless else members
+            if {*members} & {*proven}:
+                roster.bar([host for host in members if host not in proven])
             roster.regroup(end.answering, thoroughly=bool(fruitless))
             no_better = {*members} <= {*roster.at_work}
             if end.refused and no_better:
@@ -129,6 +133,7 @@ class Supervisor:
         turn = roster.at_work.index(roster.p_host)
         hosts = roster.at_work[turn:] + roster.at_work[:turn]
         seats = [seat for host in hosts for seat, each in enumerate(rig.seats) if each == host]
+        self._seats = seats
         root = seats.index(args.root) if roster.p_host == rig.seats[args.root] else 0
         stint = {"run": self._run, "seats": seats, "of": len(rig.seats), **self._settled}
         if self.about:

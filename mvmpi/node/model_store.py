@@ -26,7 +26,7 @@ def share_model(crew: Crew, settings: Settings) -> Model:
         if pinned and crew.leads and (kept_model(pinned) / "model.json").exists():
             return Model.load(kept_model(pinned))
         model = Model.load(settings.model)
-        if pinned and model.digest != pinned:
+        if pinned and crew.leads and model.digest != pinned:
             raise UserError(f"{settings.model} changed during the run. Launch again to use it.")
         return model
 

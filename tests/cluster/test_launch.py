@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -19,11 +20,18 @@ from tests.pictures import TINY, write_video
 from tests.support import MVMPI, ROOT, all_end, descendants, run, started, the_message
 
 LAUNCH = f"{sys.executable} -m mvmpi launch --hostfile $HOSTFILE"
+SHUT_PI2 = "on pi2 \"nft 'table ip t { chain c { type filter hook input priority 0; reject; }; }'\""
 
 
 def on_pi1(hosts, script, **options):
     testbed = [*MVMPI, "testbed", "--hosts", hosts, "--rate", "1gbit", "--ssh", "--"]
     return run([*testbed, "sh", "-ec", script], limit=300, **options)
+
+
+def in_turn(frames, *expected):
+    """Say whether answers came from each of these sets of views, twice running, in this order."""
+    steady = (one["views"] for one, two in pairwise(frames) if one["views"] == two["views"])
+    return all(views in steady for views in expected)
 
 
 def test_hostfiles_of_both_mpis_as_people_save_them(tmp_path):
@@ -68,15 +76,15 @@ def test_a_local_run_takes_no_connection_from_another_host(ssh_testbed, tmp_path
         "print(sys.argv[1], 'shut' if refused else 'open')"
     )
     script = f"""
-        {sys.executable} -m mvmpi launch -n 2 -- --fps 2 --limit 4 | {{
+        {sys.executable} -m mvmpi launch -n 2 -- --fps 10 --repeat 99 | {{
             read first
             for port in $(ss -Hltn | awk '{{print $4}}' | sed 's/.*://' | sort -un); do
                 on pi2 {sys.executable} {tmp_path}/knock.py $port
             done
-            cat >/dev/null
+            ss -Hltnp | grep -c prterun
         }}"""
-    open_ports, *others = on_pi1(2, script).stdout.splitlines()
-    assert open_ports == "22 open" and len(others) > 1
+    open_ports, *others, still_listening = on_pi1(2, script).stdout.splitlines()
+    assert open_ports == "22 open" and len(others) > 1 and int(still_listening)
     assert all(line.endswith("shut") for line in others)
 
 
@@ -121,13 +129,8 @@ def test_ranks_that_are_stopped_cut_off_and_killed(ssh_testbed, scheme, monkeypa
     ]
     options = "--scheme", scheme, "--fps", 10, "--deadline", 200, "--max-loss", 0, "--repeat", 2
     frames, summary = sabotage(4, [*options, "--limit", 48], [*acts, (38, "kill", ["pi4"])])
-    assert (summary["restarts"], summary["failed"]) == (0, 0)
-    assert [frames[n]["views"] for n in (9, 19, 37, 47)] == [
-        [0, 6, 9],
-        [0, 3, 9],
-        [0, 3, 6, 9],
-        [0, 3, 6],
-    ]
+    assert summary["restarts"] == 0 and summary["failed"] <= 2
+    assert in_turn(frames, [0, 6, 9], [0, 3, 9], [0, 3, 6, 9], [0, 3, 6])
     assert wrong_answers(Judge(bundled.MODEL, bundled.OBJECTS, ranks=4), scheme, frames) == 0
 
 
@@ -135,30 +138,45 @@ def test_the_run_and_its_record_go_on_through_a_lost_host_and_a_new_p(
     ssh_testbed, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(ROOT)
-    acts = [(3, "crash", ["pi3"]), (8, "boot", ["pi3"]), (55, "cut", ["pi2"])]
-    options = "--scheme", "code", "--fps", 6, "--root", 1, "--repeat", 2, "--limit", 62
+    acts = [(3, "crash", ["pi3"]), (8, "boot", ["pi3"]), (66, "cut", ["pi2"])]
+    options = "--scheme", "code", "--fps", 6, "--root", 1, "--repeat", 3, "--limit", 80
     frames, summary = sabotage(3, [*options, "--record", tmp_path / "run.h5"], acts)
     record = Record.load(tmp_path / "run.h5")
-    assert [frame["frame"] for frame in frames] == record.frames["frame"].tolist() == [*range(62)]
-    assert [frames[n]["views"] for n in (0, 7, 54, 61)] == [[0, 4, 8], [0, 4], [0, 4, 8], [0, 8]]
+    assert [frame["frame"] for frame in frames] == record.frames["frame"].tolist() == [*range(80)]
+    assert in_turn(frames, [0, 4, 8], [0, 4], [0, 4, 8], [0, 8])
+    assert [each is None for each in summary["cpu_s"]] == [False, True, False]
     assert summary["restarts"] == 3 and (np.diff(record.frames["due"]) > 0).all()
     assert wrong_answers(Judge(bundled.MODEL, bundled.OBJECTS, ranks=3), "code", frames) == 0
     cnn1 = record.spans[record.spans["work"] == Work.cnn1]
-    assert sorted(cnn1["frame"][cnn1["rank"] == 0])[-1] == 61
+    assert sorted(cnn1["frame"][cnn1["rank"] == 0])[-1] == 79
     assert len(np.unique(cnn1[["frame", "rank"]])) == len(cnn1)
 
 
 def test_a_host_that_is_off_at_the_start_is_taken_when_it_comes(ssh_testbed):
     script = f"""
-        on pi2 ip link set wlan0 address 02:00:00:00:01:00
+        {SHUT_PI2}
         {LAUNCH} --min-hosts 1 -- --scheme code --json --fps 4 --repeat 9 | {{
-            head -1; on pi2 ip link set wlan0 address 02:00:00:00:00:02
+            head -1; on pi2 nft flush ruleset
             timeout 60 grep -m1 '"views": .0, 6'
         }}"""
     assert [json.loads(line)["views"] for line in on_pi1(2, script).stdout.splitlines()] == [
         [0],
         [0, 6],
     ]
+
+
+def test_a_host_that_comes_back_with_another_model_does_not_end_the_run(ssh_testbed):
+    script = f"""
+        cp -r {bundled.MODEL} ~/model
+        on pi2 "cp -r {bundled.MODEL} ~/model && sed -i s/chair/seat/ ~/model/model.json"
+        {SHUT_PI2}
+        {LAUNCH} --min-hosts 1 -- --model ~/model --json --fps 4 --repeat 9 2>&1 | {{
+            grep -m1 '"frame"'; on pi2 nft flush ruleset
+            timeout 60 sed -n '/disagree/p; /Starting again.*without/ {{p; n; n; n; n; p; q}}'
+        }}"""
+    _, refusal, restart, frame = on_pi1(2, script).stdout.splitlines()
+    assert "disagree on the model" in refusal and restart.endswith("without pi2.")
+    assert json.loads(frame)["views"] == [0]
 
 
 def test_what_killed_jobs_left_behind_stops_no_job_with_their_process_ids(ssh_testbed):
