@@ -28,6 +28,8 @@ def classify(views: Source | Sequence[Source] = (), **options: object) -> Iterat
     if sources := [views] if isinstance(views, str | PathLike) else views:
         words += ["--views", *(fspath(each) for each in sources)]
     crew, job = start_mpi(), None
+    from mvmpi.node.ending import abort, dismiss  # only now, since it starts MPI
+
     crew.comm = crew.comm.Dup()  # leaves the program's own messages, and a later run's, alone
     try:
         crew.introduce()
@@ -45,6 +47,6 @@ def classify(views: Source | Sequence[Source] = (), **options: object) -> Iterat
         with suppress(Exception):  # the first fault is the one to report
             if job:
                 job.break_off()
-        crew.abort(error, lambda failure: say(str(failure)))
+        abort(crew, error, lambda failure: say(str(failure)))
     if not job.complete:
-        atexit.register(lambda: crew.dismiss(int(hasattr(sys, "last_value"))))
+        atexit.register(lambda: dismiss(crew, int(hasattr(sys, "last_value"))))

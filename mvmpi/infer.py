@@ -36,6 +36,8 @@ def main(argv: Sequence[str], protocol: "Protocol | None" = None) -> int:
     except UserError as error:
         say(str(error))
         return 1
+    from mvmpi.node.ending import abort  # only now, since it starts MPI
+
     supervised = [*argv[:1]] == [ORDERS]
 
     def report(failure: Failure) -> None:
@@ -53,7 +55,7 @@ def main(argv: Sequence[str], protocol: "Protocol | None" = None) -> int:
         crew.flush()
         return 1
     except Exception as error:
-        crew.abort(error, report)
+        abort(crew, error, report)
 
 
 def _orders(crew: "Crew", path: Path) -> tuple[list[str], dict[str, Any]]:
@@ -81,6 +83,7 @@ def _still_setting_up() -> Callable[[], None]:
 def _run(
     crew: "Crew", argv: Sequence[str], stint: dict[str, Any] | None, protocol: "Protocol | None"
 ) -> int:
+    from mvmpi.node.ending import dismiss
     from mvmpi.node.post import leave
 
     if stint and crew.leads:
@@ -115,7 +118,7 @@ def _run(
             job.break_off()
         raise
     if not job.complete:
-        crew.dismiss(0)
+        dismiss(crew, 0)
     return 0
 
 

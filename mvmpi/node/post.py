@@ -1,13 +1,11 @@
-"""Words between ranks besides frames: sending them, signs of life, and failure.
+"""Words between ranks besides frames: sending them, and telling who is still there.
 
-One rank leads: rank 0 until the options are agreed, then p. Faults go to the lead, so that the
-user reads one message however many ranks meet them.
+One rank leads: rank 0 until the options are agreed, then p.
 """
 
 import json
 import os
 import socket
-import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -16,7 +14,7 @@ from typing import NoReturn
 
 from mpi4py import MPI
 
-from mvmpi.errors import Failure, UserError, describe
+from mvmpi.errors import Failure
 from mvmpi.node.clock import Backoff
 
 TEND_EVERY_S = 0.05
@@ -54,7 +52,7 @@ class Post:
             Word.data: lambda rank, payload: self._mail[rank].append(payload),
             Word.failed: _raise_failure,
             Word.roll_call: lambda *_: self.send(self.lead, b"", Word.here),
-            Word.stop: lambda *_: _stop_quietly(),
+            Word.stop: lambda *_: stop_quietly(),
         }
         self._mail: dict[int, deque[bytes]] = defaultdict(deque)
         self._sending: list[tuple[MPI.Request, bytes]] = []
@@ -141,7 +139,7 @@ class Post:
         if self.leads and silence > self.timeout / 3:
             self._call(Word.alive)
         # Followers give up one after another, so the first one's message is the only one.
-        elif not self.leads and silence > self.timeout * 4 / 3 + self._turn_s():
+        elif not self.leads and silence > self.timeout * 4 / 3 + self.turn_s:
             raise self._silent([self.lead])
 
     def in_touch(self) -> None:
@@ -178,8 +176,6 @@ class Post:
             "answers. If the link or a rank is that slow, raise --timeout."
         )
 
-    # Failing
-
     def mourn(self, error: MPI.Exception) -> None:
         """Take in MPI's news, under `--with-ft ulfm`, that a process has died."""
         if error.error_class not in (MPI.ERR_PROC_FAILED, MPI.ERR_PROC_FAILED_PENDING):
@@ -190,47 +186,13 @@ class Post:
         failed.Free()
         self.dead |= news
         if self.lead in news and self.rank != min({*range(self.size)} - self.dead):
-            _stop_quietly()
+            stop_quietly()
         if self.lead in news or (news and self.leads and not self.tolerant):
             raise Failure(f"{self.name(*sorted(news))}: the process died.")
 
-    def abort(self, error: BaseException, last_act: Callable[[Failure], None]) -> NoReturn:
-        """End the whole job with one message."""
-        self.handlers.clear()
-        self.tolerant = True
-        if not isinstance(error, Failure):
-            lasting = isinstance(error, UserError | OSError)
-            error = Failure(f"{self.name(self.rank)}: {describe(error)}", lasting)
-            if not self.leads:
-                self.send(self.lead, json.dumps(error.args).encode(), Word.failed)
-                # The lead closes its record and ends the job; if it does not, this rank must.
-                self._linger(3 + self._turn_s())
-        last_act(error)
-        for rank in {*range(self.size)} - {self.rank} - self.dead:
-            self.send(rank, b"", Word.stop)
-        self._linger(LAST_WORD_S)
-        if self.dead:
-            self.dismiss(1)  # with fault tolerance on, mpirun heeds nothing else
-        leave(1)
-
-    def dismiss(self, status: int) -> NoReturn:
-        """End every rank, since MPI_Finalize would wait for ever for one that is stuck or dead."""
-        sys.stdout.flush()
-        time.sleep(LAST_WORD_S)  # for mpirun to pass the output on
-        self.comm.Abort(status)
-
-    def _linger(self, seconds: float) -> None:
-        """Keep MPI's messages moving, unless told that the job is over."""
-        backoff = Backoff()
-        while backoff.waited < seconds:
-            try:
-                if self.comm.Iprobe(tag=Word.stop):
-                    _stop_quietly()
-            except MPI.Exception:
-                self.comm.Ack_failed()
-            backoff.sleep()
-
-    def _turn_s(self) -> float:
+    @property
+    def turn_s(self) -> float:
+        """How long this follower lets the others go first."""
         return ROLL_CALL_S * (1 + self.followers.index(self.rank))
 
     def _silent(self, ranks: list[int]) -> Failure:
@@ -276,7 +238,7 @@ def _raise_failure(_: int, payload: bytes) -> NoReturn:
     raise Failure(*json.loads(payload))
 
 
-def _stop_quietly() -> NoReturn:
+def stop_quietly() -> NoReturn:
     """Stay out of MPI, which would add its own complaint when the first socket closes."""
     time.sleep(3 * LAST_WORD_S)
     leave(1)
