@@ -14,9 +14,10 @@ import numpy as np
 from mvmpi.cluster import remote
 from mvmpi.cluster.rig import Rig
 from mvmpi.console import note
+from mvmpi.files import whole
 from mvmpi.results.merge import merge_shards
 from mvmpi.results.record import FLUSH_EVERY_S, RecordWriter
-from mvmpi.results.shards import shard_folder, shard_path, sole_writer, trim_shard
+from mvmpi.results.shards import shard_path, sole_writer, trim_shard
 from mvmpi.results.tables import GROWING, RANK, Shard, blank_ranks, unpack
 
 MOST_FRAMES_IF_STOPPED = 5000  # more would keep a user who said stop waiting for the radio
@@ -77,9 +78,7 @@ class KeptRecord:
             finally:
                 self._writer.close(self._ranks)
             reported = np.flatnonzero(np.isfinite(self._ranks["cpu_s"])).tolist()
-            merged, _ = merge_shards(self._path, [shard_folder()], reported if unbroken else ())
-            for path in merged:
-                path.unlink()
+            merge_shards(self._path, reported if unbroken else ())
 
     def _note_ranks(self, news: dict[str, Any]) -> None:
         if "ranks" in news:
@@ -114,7 +113,8 @@ class KeptRecord:
             request: dict[str, Any] = {"do": "shards", "run": self._run, "seats": seats}
             agent = remote.Agent(host, self._rig.agent, subprocess.DEVNULL, **request)
             while shard := agent.hear():
-                shard_path(self._run, shard[0]).write_bytes(base64.b64decode(shard[1]))
+                with whole(shard_path(self._run, shard[0])) as draft:
+                    draft.write_bytes(base64.b64decode(shard[1]))
                 agent.tell("kept")
             agent.stop()
 

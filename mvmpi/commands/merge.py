@@ -25,11 +25,8 @@ def run(args: argparse.Namespace) -> None:
     with open_record(args.record) as file:
         run = json.loads(file.attrs["settings"])["run"]
     with sole_writer(run, args.record):
-        merged, missing = merge_shards(args.record, [shard_folder(), *args.folders])
-    for path in merged:
-        if path.parent == shard_folder():
-            path.unlink()
-    note(f"Merged {len(merged)} shards into {args.record}.")
+        merged, missing = merge_shards(args.record, copies=args.folders)
+    note(f"Merged {merged} shards into {args.record}.")
     if missing:
         note(
             f"Still missing: ranks {', '.join(map(str, missing))}. Copy {shard_folder()} "

@@ -11,7 +11,7 @@ from mvmpi.node.settings import Settings
 from mvmpi.node.transfer import receive_file, send_file
 from mvmpi.results.merge import merge_shards
 from mvmpi.results.record import RecordWriter
-from mvmpi.results.shards import ShardWriter, shard_folder, shard_path, sole_writer
+from mvmpi.results.shards import ShardWriter, shard_path, sole_writer
 
 
 class Recorder:
@@ -66,7 +66,5 @@ class Recorder:
                 receive_file(crew, rank, shard_path(self._run, rank))
                 crew.send(rank, b"")
         crew.sending()
-        merged, _ = merge_shards(self._path, [shard_folder()], [r for r in capped if not capped[r]])
-        for path in merged:
-            path.unlink()
+        merge_shards(self._path, [rank for rank in capped if not capped[rank]])
         self._writing.close()

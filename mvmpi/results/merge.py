@@ -9,22 +9,22 @@ import numpy as np
 
 from mvmpi.files import whole
 from mvmpi.results.record import RecordWriter, open_record
-from mvmpi.results.shards import read_shard, shard_path
+from mvmpi.results.shards import read_shard, shard_folder, shard_path
 from mvmpi.results.tables import MESSAGE, Shard
 
 BLOCK_ROWS = 1 << 20
 
 
 def merge_shards(
-    path: Path, folders: Sequence[Path], complete: Collection[int] = ()
-) -> tuple[list[Path], list[int]]:
-    """Give the shards that were merged, and the ranks whose shards are still missing."""
+    path: Path, complete: Collection[int] = (), copies: Sequence[Path] = ()
+) -> tuple[int, list[int]]:
+    """Move in this host's shards, and read any in `copies`. Give their number, and who has none."""
     with open_record(path) as old:
         settings, ranks = json.loads(old.attrs["settings"]), old["ranks"][:]
         found = {
             int(rank): shard
             for rank in ranks["rank"][ranks["shard"] == Shard.missing]
-            for folder in folders
+            for folder in (*copies, shard_folder())
             if (shard := folder / shard_path(settings["run"], rank).name).is_file()
         }
         for rank in found:
@@ -35,7 +35,9 @@ def merge_shards(
                 new = RecordWriter(draft, settings, next(names), next(names), ranks)
                 _copy(old, new, list(found.values()))
                 new.close(ranks)
-    return list(found.values()), ranks["rank"][ranks["shard"] == Shard.missing].tolist()
+    for rank in found:
+        shard_path(settings["run"], rank).unlink(missing_ok=True)
+    return len(found), ranks["rank"][ranks["shard"] == Shard.missing].tolist()
 
 
 def _copy(old: h5py.File, new: RecordWriter, shards: list[Path]) -> None:
