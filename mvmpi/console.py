@@ -6,11 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.table import Table
-
 LOG_EVERY_S = 30
 
 
@@ -23,6 +18,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box  # here, since most ranks only ever print a note
+    from rich.console import Console
+    from rich.table import Table
+
     table = Table(*columns, box=box.SIMPLE_HEAD)
     for column in table.columns[1:]:
         column.justify = "right"
@@ -34,16 +33,19 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 @contextmanager
 def progress_bar(title: str, *, total: float | None) -> Iterator[Callable[[float, str], None]]:
     """Yield `show(done, detail)`: a bar on a terminal, and a line now and then in a log."""
+    from rich import progress
+    from rich.console import Console
+
     console = Console(stderr=True, force_terminal=_on_terminal(2), soft_wrap=True)
     columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.fields[detail]}", markup=False),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[detail]}", markup=False),
     )
     # No drawing thread, which would take time from frames at unknown moments.
-    bar = Progress(
+    bar = progress.Progress(
         *columns,
         console=console,
         auto_refresh=False,

@@ -4,7 +4,7 @@ import argparse
 import json
 
 from mvmpi.commands.options import add_mobilenet, with_multipliers
-from mvmpi.errors import needs_extra
+from mvmpi.commands.with_torch import importing_torch
 
 USUAL = """mobilenetv4_conv_small mobilenetv3_small_100 mobilenetv3_large_100 mobilenetv2_100
     mobilenetv1_050 mobilenetv1_075 mobilenetv1_100 resnet18 alexnet vgg11"""
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
 
     names = args.names or (["mobilenetv1"] if args.width else USUAL.split())
     wanted = [with_multipliers(name, args) for name in names]
-    with needs_extra("train"):
+    with importing_torch():
         from mvmpi.training.survey import survey
     rows = []
     with progress_bar("Measuring", total=len(wanted)) as show:

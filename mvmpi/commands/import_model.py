@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mvmpi import bundled
 from mvmpi.commands.options import add_force
-from mvmpi.errors import needs_extra
+from mvmpi.commands.with_torch import importing_torch
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     classes = (
         read_classes(args.classes) if args.classes else sorted(Model.load(bundled.MODEL).classes)
     )
-    with needs_extra("train"):
+    with importing_torch():
         from mvmpi.training.mvcnn_pytorch import convert
     workspace.open({})
     try:

@@ -7,8 +7,9 @@ from dataclasses import fields
 from pathlib import Path
 
 from mvmpi.commands.options import add_force, add_mobilenet, add_reading, between, with_multipliers
+from mvmpi.commands.with_torch import importing_torch
 from mvmpi.defaults import IMAGES_BACKBONE, POINTS_BACKBONE
-from mvmpi.errors import UserError, needs_extra
+from mvmpi.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--from-scratch", action="store_true", default=None, help="start from random weights")
     add("--teacher", type=Path, metavar="MODEL", help="also learn from this model's answers")
     add("--epochs", type=between(float, 0), help="passes over all views (default: up to 8)")
-    add("--learning-rate", type=between(float, 0), help="default: 0.002, or to fine-tune 0.0003")
+    add("--learning-rate", type=between(float, 1e-9), help="default: 0.002, or to fine-tune 0.0003")
     add("--seed", type=between(int, 0, 2**32 - 1), help="default: 0")
 
     add = parser.add_argument_group("step two: the schemes").add_argument
@@ -79,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
         workspace.check_new(args.scheme)
     views = open_views([args.data], args.layout)
     note(views.describe())
-    with needs_extra("train"):
+    with importing_torch():
         from mvmpi.training.team import Team
         from mvmpi.training.train import Training
 
@@ -100,7 +101,7 @@ def run(args: argparse.Namespace) -> None:
         training.assist(team)
         return
     model = training.run(team)
-    costs = node_costs(model, views.count)
+    costs = node_costs(model, len(views.seen))
     note(f"Wrote {args.out}. On the validation objects, with times for one core of this machine:")
     print_figures(
         {name: entry.validation for name, entry in model.schemes.items() if entry.validation},

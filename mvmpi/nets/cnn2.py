@@ -9,6 +9,21 @@ from mvmpi.nets.scheme import Layout
 ALEXNET_HIDDEN = 4096
 
 
+class Dropout(nn.Module):
+    """Draws a byte for each value. torch's own draws a float, which is a fifth of step two."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self._dropped = round(256 * share)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        words = values.new_empty(values.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
+        kept = words.view(torch.uint8)[: values.numel()].view_as(values) >= self._dropped
+        return values * kept.view(torch.uint8).to(values.dtype).mul_(256 / (256 - self._dropped))
+
+
 class MapSums(nn.Module):
     """A weighted sum of each map, so that where things are in it counts: (B, N, m) to (B, N)."""
 
@@ -55,9 +70,9 @@ class Head(nn.Module):
         super().__init__()
         self.hidden = nn.Sequential()
         for width in hidden:
-            self.hidden.extend([nn.Dropout(0.2), nn.Linear(inputs, width), nn.ReLU()])
+            self.hidden.extend([Dropout(0.2), nn.Linear(inputs, width), nn.ReLU()])
             inputs = width
-        self.logits = nn.Sequential(nn.Dropout(0.2), nn.Linear(inputs, classes))
+        self.logits = nn.Sequential(Dropout(0.2), nn.Linear(inputs, classes))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         descriptor = self.hidden(features)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Z95 = 1.959964
-QUERY_BLOCK = 256
+QUERY_BLOCK = 64
 
 
 def class_accuracies(labels: np.ndarray, truths: np.ndarray) -> dict[int, float]:
@@ -17,23 +17,27 @@ def mean_average_precision(descriptors: np.ndarray, truths: np.ndarray) -> float
     """Each object queries all others by L2 distance. One alone in its class is no query."""
     unit = descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True).clip(1e-12)
     lengths = (unit**2).sum(axis=1)
-    precisions = []
-    for start in range(0, len(unit), QUERY_BLOCK):
+
+    def of_block(start: int) -> list[np.floating]:
         queries = np.arange(start, min(start + QUERY_BLOCK, len(unit)))
         distances = lengths - 2 * unit[queries] @ unit.T
         distances[np.arange(len(queries)), queries] = np.inf
-        hits = truths[_stable_order(distances)[:, :-1]] == truths[queries, None]
-        for places in map(np.flatnonzero, hits):
-            if len(places):
-                precisions.append(np.mean(np.arange(1, len(places) + 1) / (places + 1)))
+        precisions = []
+        for keys, truth in zip(_sort_keys(distances), truths[queries], strict=True):
+            hits = np.sort(keys[truths == truth])[:-1]  # the last is the query itself
+            if len(hits):
+                places = np.sort(keys[keys <= hits[-1]]).searchsorted(hits)
+                precisions.append(np.mean(np.arange(1, len(hits) + 1) / (places + 1)))
+        return precisions
+
+    precisions = [each for start in range(0, len(unit), QUERY_BLOCK) for each in of_block(start)]
     return float(np.mean(precisions)) if precisions else None
 
 
-def _stable_order(rows: np.ndarray) -> np.ndarray:
-    """As a stable argsort. Sorting each value with its place as one integer is far quicker."""
+def _sort_keys(rows: np.ndarray) -> np.ndarray:
+    """Join each value and its place in one integer, which sorts far quicker than a stable sort."""
     bits = rows.astype(np.float32).view(np.int32)
-    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(rows.shape[1])
-    return np.sort(keys, axis=1) & 0xFFFFFFFF
+    return (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(rows.shape[1])
 
 
 def wilson_interval(right: np.ndarray) -> tuple[float, float]:

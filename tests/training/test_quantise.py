@@ -16,7 +16,7 @@ def test_the_layer_to_blame_stays_float(tmp_path):
         network[0].bias[0], network[2].weight[:, 0] = -100, 50
     samples = [[np.random.default_rng(n).normal(size=(1, 256)).astype("f")] for n in range(8)]
     graph = Graph(tmp_path / "float.onnx", tmp_path / "int8.onnx", samples, fixed_ranges=False)
-    export(network, "forward", (torch.zeros(1, 256),), graph.source)
+    export(network, {"forward": (torch.zeros(1, 256),)}, {"forward": graph.source})
     exact = load_graph(graph.source, 1)(*samples[0])[0]
 
     def cost():

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mvmpi.nets.cnn2 import Head, front_for
+from mvmpi.nets.cnn2 import Dropout, Head, front_for
 from mvmpi.nets.scheme import Layout, Scheme, answer_loss, classification_loss
 
 BITS = 4
@@ -19,7 +19,7 @@ class Code(Scheme):
         front, width = front_for(layout)
         self.encoder = nn.Sequential(
             front,
-            nn.Dropout(0.1),
+            Dropout(0.1),
             nn.Linear(width, hidden),
             nn.ReLU(),
             nn.Linear(hidden, digits),
