@@ -23,6 +23,8 @@ def folders_of_our_own(tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        for name in "TMPDIR", "OMPI_MCA_btl_sm_backing_directory":  # killed jobs leave files there
+            patch.setenv(name, str(tmp_path_factory.mktemp("mpi")))
         yield
 
 

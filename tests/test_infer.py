@@ -51,7 +51,10 @@ def test_a_default_run_never_imports_torch():
 def test_it_needs_no_mpirun_flag_and_no_mpirun():
     plain = installed_mpi().mpirun()[:-2]  # less the flag for binding
     options = [*INFER, "--json", "--limit", 1]
-    assert frames_and_summary(run([*plain, "-np", 2, *options]))[0][0]["views"] == [0, 6]
+    assert frames_and_summary(run([*plain, "--host", "localhost:2", *options]))[0][0]["views"] == [
+        0,
+        6,
+    ]
     assert frames_and_summary(run(options))[0][0]["views"] == [0]
 
 

@@ -82,8 +82,10 @@ def test_options_that_cannot_work(ranks, options, cause, tmp_path):
 def test_an_exception_on_one_rank(rank, tmp_path):
     fault = in_cnn1(rank, "raise ValueError('lens cap')")
     command = infer_command(3, "--fps", 20, "--record", tmp_path / "run.h5", before=fault)
-    assert f"rank {rank} on {HOST}: ValueError: lens cap" in the_message(run(command, limit=60))
-    assert len(Record.load(tmp_path / "run.h5").frames) == 7
+    done = run(command, limit=60)
+    assert f"rank {rank} on {HOST}: ValueError: lens cap" in the_message(done)
+    # The fault is in frame 7, and may overtake the answers just before it.
+    assert 0 < len(Record.load(tmp_path / "run.h5").frames) == len(done.stdout.splitlines()) <= 7
 
 
 @pytest.mark.parametrize("rank, scheme", [(0, "esafs"), (2, "esafs"), (1, "code")])

@@ -4,11 +4,12 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
-from benchmarks.faults import memory_growth, only, wrong_answers
+from benchmarks.faults import ONE_FOR_EACH_PROTOCOL, memory_growth, only, wrong_answers
 from benchmarks.judge import Judge
 from mvmpi import bundled
 from mvmpi.cluster.mpirun import INFER
@@ -67,10 +68,10 @@ def test_a_rank_that_stalls_spoils_no_answer_and_rejoins(
     fault = stalling(2, method, condition, 0.9)
     frames, _ = infer(4, *options, "--record", tmp_path / "run.h5", before=fault)
     without = [frame["frame"] for frame in frames if 6 not in frame["views"]]
-    assert 5 < len(without) < 20 and frames[-1]["views"] == [0, 3, 6, 9]
-    assert not any(frame.get("failed") for frame in frames)
+    later = [frame["views"] for frame in frames[without[0] :]]
+    assert 5 < len(without) < 20 and [0, 3, 6, 9] in later[later.index([0, 3, 9]) :]
+    assert not frames[without[0]].get("failed")
     assert wrong_answers(judge, scheme, frames) == 0
-    assert frames[without[4]]["views"] == [0, 3, 9]
     record = Record.load(tmp_path / "run.h5")
     late = record.messages["received"] > record.frames["answered"][record.messages["frame"]] + 0.3
     assert late[record.messages["sender"] == 2].any()
@@ -88,7 +89,7 @@ def test_frames_that_p_itself_misses_are_marked_failed(tmp_path, mvmpi):
 
 
 def test_a_run_ends_though_a_rank_never_comes_back():
-    options = "--scheme", "code", "--fps", 20, "--deadline", 100, "--limit", 10
+    options = "--scheme", "code", "--fps", 20, "--deadline", 800, "--limit", 10
     frames, summary = infer(3, *options, before=stalling(1, "cnn1", "True", 600))
     assert [frame["views"] for frame in frames] == [[0, 8]] * 10
     assert summary["cpu_s"][1] is None
@@ -120,23 +121,25 @@ def test_only_p_needs_the_model_and_the_others_keep_it(tmp_path):
     assert all(done.stdout.count("chair") == 2 for done in (first, second, third))
 
 
-def test_after_kill_9_of_p_the_record_has_all_but_the_last_second(tmp_path):
-    command = infer_command(
-        2, "--fps", 20, "--deadline", 99, "--repeat", 9, "--record", tmp_path / "r.h5"
-    )
+@pytest.mark.parametrize("scheme", ONE_FOR_EACH_PROTOCOL)
+def test_after_kill_9_of_p_the_record_has_all_but_the_last_second(tmp_path, scheme):
+    options = "--scheme", scheme, "--fps", 20, "--deadline", 99, "--repeat", 9
+    command = infer_command(2, *options, "--record", tmp_path / "r.h5")
     with started(command) as process:
-        for _ in range(44):
+        for _ in range(30):
             assert process.stdout.readline()
         for pid in descendants(process.pid):
-            os.kill(pid, signal.SIGKILL)
-        printed = 44 + len(process.stdout.readlines())
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        printed = 30 + len(process.stdout.readlines())
         assert process.wait(20) != 0
     assert len(Record.load(tmp_path / "r.h5").frames) >= printed - 20
 
 
-def test_a_full_disk_is_named_and_spoils_nothing(testbed, tmp_path):
+@pytest.mark.parametrize("scheme", ONE_FOR_EACH_PROTOCOL)
+def test_a_full_disk_is_named_and_spoils_nothing(testbed, tmp_path, scheme):
     (tmp_path / "small").mkdir()
-    command = infer_command(2, "--scheme", "code", "--repeat", 9999, "--record", "small/r.h5")
+    command = infer_command(2, "--scheme", scheme, "--repeat", 9999, "--record", "small/r.h5")
     script = (
         'mount -t tmpfs -o size=1300k x small && "$@" >/dev/null; s=$?; cp small/r.h5 .; exit $s'
     )

@@ -19,7 +19,7 @@ N, M, K, R, OBJECTS = 256, 36, 12, 256, 6
 def alexnet(tmp_path_factory):
     """Barely trained, and with a narrow CNN2, neither of which changes what is sent."""
     folder = tmp_path_factory.mktemp("alexnet")
-    render_all(folder / "data.h5", *generate(each=1, split="train", seed=2), Rendering(views=2))
+    render_all(folder / "data.h5", *generate(each=2, split="train", seed=2), Rendering(views=2))
     options = f"""train {folder}/data.h5 --out {folder}/model --backbone alexnet --from-scratch
         --epochs 0 --head-epochs 0 --scheme max --scheme esafs --scheme mrvp-max"""
     with pytest.MonkeyPatch.context() as patch:
