@@ -14,8 +14,8 @@ from torch.utils.data import DataLoader, Subset
 from torchvision import datasets, transforms
 
 from mvmpi.data.sources import open_views
+from mvmpi.data.splits import Earlier, divide
 from mvmpi.model import Model
-from mvmpi.training.examples import set_aside
 
 PAPER = 0.933
 EPOCHS, CHECKS_AN_EPOCH = 4, 4
@@ -24,8 +24,7 @@ EPOCHS, CHECKS_AN_EPOCH = 4, 4
 def fine_tune(data: Path, model: Model) -> dict[str, float | bool]:
     """Stop at the first check that reaches the paper's accuracy. Checks are not timed."""
     views, fit = open_views([data]), model.preprocessing
-    model.adopt(views)
-    learn, choose = set_aside(views, model.classes, fit, model.training["split_seed"])
+    parts = divide(views, 0, None, Earlier(model.training, model.classes))
     start = time.monotonic()
     prepare = [transforms.Resize((fit.size, fit.size)), transforms.ToTensor()]
     images = datasets.ImageFolder(
@@ -34,7 +33,7 @@ def fine_tune(data: Path, model: Model) -> dict[str, float | bool]:
     place = {f"{Path(p).parent.name}/{Path(p).stem}": n for n, (p, _) in enumerate(images.samples)}
     train, validation, test = (
         DataLoader(Subset(images, [place[views.key(index)] for index in objects]), 32, shuffle=True)
-        for objects in (learn.objects, choose.objects, views.select("test"))
+        for objects in (parts.learn, parts.validation, views.select("test"))
     )
     torch.manual_seed(0)
     network = timm.create_model(

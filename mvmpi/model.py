@@ -3,10 +3,12 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mvmpi.data.preprocessing import Preprocessing
+from mvmpi.data.splits import use_test_split
 from mvmpi.data.views import IMAGES, Views
 from mvmpi.defaults import SCHEME
 from mvmpi.errors import UserError
@@ -99,8 +101,9 @@ class Model:
         }
         stored = {key: value for key, value in asdict(self).items() if key != "folder"}
         (self.folder / "model.json").write_text(json.dumps(MODEL.stamp | stored, indent=1) + "\n")
+        vars(self).pop("digest", None)
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Hash what `model.json` says, however its lines end."""
         stored = json.loads((self.folder / "model.json").read_bytes())
@@ -130,14 +133,16 @@ class Model:
 
     def adopt(self, views: Views, *, any_views: bool = False) -> None:
         """Refuse views that the model would misread; give unsplit ones its own test split."""
+        self.check_fit_for(views, any_views=any_views)
+        use_test_split(views, self.training)
+
+    def check_fit_for(self, views: Views, *, any_views: bool) -> None:
         given, learned = _look_of(views.rendering), _look_of(self.rendering)
         if given != learned and not any_views:
             raise UserError(
                 f"{views.path} holds {given}, but the model in {self.folder} learned from "
                 f"{learned}. Give it such views, use another --model, or pass --any-views."
             )
-        if views.unsplit:
-            views.hold_out(self.training.get("test_objects", {}))
 
     def check_fit_for_cameras(self) -> None:
         if self.rendering["style"] != IMAGES or self.rendering.get("renders"):

@@ -25,7 +25,7 @@ def view_list(text: str) -> list[int]:
 def run(args: argparse.Namespace) -> None:
     from mvmpi.console import note, print_table, progress_bar
     from mvmpi.data.sources import open_views
-    from mvmpi.data.views import UNLABELLED
+    from mvmpi.data.views import UNLABELLED, UNSPLIT
     from mvmpi.evaluation import Trial, maps_of
     from mvmpi.model import Model, scheme_name
     from mvmpi.node.engines import open_engine
@@ -34,13 +34,15 @@ def run(args: argparse.Namespace) -> None:
     model, views = Model.load(args.model), open_views([args.data], args.layout)
     model.adopt(views, any_views=args.any_views)
     note(views.describe())
-    subset = args.subset or range(views.count)
+    subset = args.subset or views.seen
     if subset[0] < 0 or subset[-1] >= views.count:
         raise UserError(f"--subset goes outside {views.path}'s views, 0 to {views.count - 1}.")
     objects = views.select(args.split)[: args.limit]
     truths = views.labels_among(model.classes, objects)
     if (truths == UNLABELLED).all():
         raise UserError(f"{views.path} has no labels to judge by. Use `python -m mvmpi.infer`.")
+    if views.digest == model.training.get("data") and {*views.splits[objects]} & {"train", UNSPLIT}:
+        note("The model learned from these objects, so the figures will flatter it.")
     engine = open_engine(args.engine, model, threads=1)
     trials = {
         scheme_name(name): Trial(

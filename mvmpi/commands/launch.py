@@ -78,4 +78,4 @@ def run(args: argparse.Namespace) -> int:
 def _local_ranks(infer: argparse.Namespace) -> int:
     from mvmpi.data.sources import open_views
 
-    return min(LOCAL_RANKS, open_views(infer.views, infer.layout).count)
+    return min(LOCAL_RANKS, len(open_views(infer.views, infer.layout).seen))

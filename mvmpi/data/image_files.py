@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 import re
+import zlib
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -58,6 +60,7 @@ class ImageFiles(Views):
                 )
             self._paths[place] = shot.path
         super().__init__(path, catalogue_of(path, known), self._paths.astype(bool))
+        self.seen = sorted({*column_of.values()})
         self.rendering = {
             "style": IMAGES,
             "renders": ".shaded_v" in shots[0].path if shots else False,
@@ -66,7 +69,7 @@ class ImageFiles(Views):
         self.digest = hashlib.sha256(json.dumps([known, count, sizes]).encode()).hexdigest()
 
     def mark(self, index: int) -> int:
-        return sum(map(_size, self._paths[index, self.present[index]][:1]))
+        return zlib.crc32(Path(self._paths[index, self.present[index].argmax()]).read_bytes())
 
     def read(self, index: int, view: int, preprocessing: Preprocessing) -> np.ndarray:
         return preprocessing.fit(decode(self._paths[index, view], preprocessing.size))
@@ -99,7 +102,8 @@ def view_numbers(names: Collection[str]) -> dict[str, int]:
     if not all(name.isdecimal() for name in names):
         return {name: place for place, name in enumerate(sorted(names, key=by_number))}
     numbers = sorted({int(name) for name in names})
-    if numbers[-1] <= max(24, 4 * len(numbers)):
+    counting = numbers[0] <= len(numbers) and math.gcd(*numbers) < 5
+    if counting and numbers[-1] <= max(24, 4 * len(numbers)):
         return {name: int(name) - min(numbers[0], 1) for name in names}
     place_of = {number: place for place, number in enumerate(numbers)}
     return {name: place_of[int(name)] for name in names}

@@ -16,6 +16,8 @@ from mvmpi.errors import UserError
 def open_views(paths: Sequence[Path], layout: str | None = None) -> Views:
     """Open a views file, a folder, a manifest, a pattern, or the images of one object."""
     path = paths[0]
+    if layout and not path.is_dir():
+        raise UserError(f"--layout says how to read a folder, and {path} is none. Drop it.")
     if is_pattern(str(path)):
         if shots := find_matches(str(path)):
             return ImageFiles(path, shots)

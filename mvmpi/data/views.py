@@ -1,8 +1,7 @@
 """Recorded views, wherever they are kept: objects, each seen from several places."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,8 +39,9 @@ class Views:
     def __init__(self, path: Path, catalogue: Catalogue, present: np.ndarray) -> None:
         self.path, self.present = path, present
         self.classes, self.names, self.labels = catalogue.classes, catalogue.names, catalogue.labels
-        self.splits = np.array(catalogue.splits, object)
+        self.splits, self._own_splits = np.array(catalogue.splits, object), catalogue.splits
         self.count: int = present.shape[1]
+        self.seen = list(range(self.count))  # the views that any object has
 
     def read(self, index: int, view: int, preprocessing: Preprocessing) -> np.ndarray:
         """Give an image that is present, as CNN1's input."""
@@ -50,8 +50,8 @@ class Views:
     def describe(self) -> str:
         some = ", ".join(self.classes[:3]) + ", ..." * (len(self.classes) > 3)
         kinds = f"{counted(len(self.classes), 'class')} ({some})" if self.classes else "no labels"
-        each = f"{counted(self.count, 'view')} of each"
-        if missing := self.present.size - np.count_nonzero(self.present):
+        each = f"{counted(len(self.seen), 'view')} of each"
+        if missing := len(self.names) * len(self.seen) - np.count_nonzero(self.present):
             each += f", of which {missing:,} are missing"
         splits = ", ".join(f"{count:,} {name}" for name, count in Counter(self.splits).items())
         return (
@@ -67,28 +67,13 @@ class Views:
         """Name an object in a way that does not change as other objects come and go."""
         label = self.labels[index]
         kind = "" if label == UNLABELLED else self.classes[label]
-        return f"{kind}/{self.names[index].rpartition('/')[2]}"
+        # Where two objects share a name, every name begins with its class and split.
+        name = self.names[index].removeprefix(f"{kind}/")
+        return f"{kind}/{name.removeprefix(f'{self._own_splits[index]}/')}"
 
     def mark(self, index: int) -> int:
-        """Give a number that tells an object from another of the same name."""
-        return 0
-
-    def hold_out(self, marks: Mapping[str, int]) -> None:
-        """Make these objects the test split and the rest the training split, if any is here."""
-        held = [self.key(index) in marks for index in range(len(self.names))]
-        if any(
-            self.mark(index) == marks[self.key(index)] for index in np.flatnonzero(held).tolist()
-        ):
-            self.splits = np.where(held, "test", "train").astype(object)
-
-    def in_lots(self, objects: np.ndarray, seed: int | str) -> list[int]:
-        """Order objects by class, then by a hash of the name, so that every nth is a fair share."""
-
-        def lot(index: int) -> tuple[str, bytes]:
-            digest = hashlib.sha256(f"{seed} {self.names[index]}".encode()).digest()
-            return self.classes[self.labels[index]], digest
-
-        return sorted(objects[self.labels[objects] != UNLABELLED], key=lot)
+        """Hash an object's first image, to tell it from another object of the same name."""
+        raise NotImplementedError
 
     def select(self, split: str | None) -> np.ndarray:
         """List the objects of a split; by default the test split, else validation, else all."""
@@ -100,11 +85,22 @@ class Views:
             raise UserError(f"{self.path} has no split '{split}'. It has: {known}.")
         return chosen
 
+    def for_ranks(self, ranks: int) -> list[int]:
+        """Space ranks evenly over the views. One gets a view that no object has only if it must."""
+        if ranks > self.count:
+            raise UserError(
+                f"there are {ranks} ranks, but {self.path} has {len(self.seen)} views of each "
+                f"object. Start at most {len(self.seen)} ranks, or give more views."
+            )
+        unseen = [view for view in range(self.count) if view not in self.seen]
+        views = sorted(self.seen + unseen[: max(0, ranks - len(self.seen))])
+        return [views[place] for place in evenly_spaced(ranks, len(views))]
+
     def labels_among(self, classes: Sequence[str], objects: np.ndarray) -> np.ndarray:
         """Give the objects' labels as places in a model's classes, matched by name."""
         place = {name: index for index, name in enumerate(classes)}
         labels = self.labels[objects]
-        used = {self.classes[label] for label in np.unique(labels) if label != UNLABELLED}
+        used = {self.classes[label] for label in {*labels.tolist()} if label != UNLABELLED}
         if unknown := sorted(used - place.keys()):
             other = ", or --layout folder if those folders are objects" if self.reading else ""
             raise UserError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -58,6 +59,9 @@ class ViewsFile(Views):
         except (KeyError, OSError, RuntimeError, ValueError) as error:
             raise self._damaged(str(error)) from error
         super().__init__(path, catalogue, np.broadcast_to(True, self._images.shape[:2]))
+
+    def mark(self, index: int) -> int:
+        return zlib.crc32(self.image(index, 0).tobytes())
 
     def read(self, index: int, view: int, preprocessing: Preprocessing) -> np.ndarray:
         return preprocessing.fit(self.image(index, view))

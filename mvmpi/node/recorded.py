@@ -8,7 +8,7 @@ from mvmpi.console import note
 from mvmpi.data.image_files import ImageFiles, Shot, Subject, view_numbers
 from mvmpi.data.patterns import find_matches, is_pattern
 from mvmpi.data.sources import open_views
-from mvmpi.data.views import Views, evenly_spaced
+from mvmpi.data.views import Views
 from mvmpi.errors import UserError
 from mvmpi.model import Model
 from mvmpi.node.crew import Crew
@@ -26,13 +26,9 @@ def open_recorded(crew: Crew, settings: Settings, model: Model) -> Feed:
     seats = settings.stint.of if settings.stint else crew.size
 
     def feed_of() -> Feed:
-        model.adopt(views, any_views=settings.any_views)
-        if seats > views.count:
-            raise UserError(
-                f"there are {seats} ranks, but {views.path} has {views.count} views of each "
-                f"object. Start at most {views.count} ranks, or give more views."
-            )
-        view_of_seat = (pooled and pooled["own"]) or evenly_spaced(seats, views.count)
+        # Hosts that each hold other files could not all tell the model's test objects.
+        (model.check_fit_for if pooled else model.adopt)(views, any_views=settings.any_views)
+        view_of_seat = (pooled and pooled["own"]) or views.for_ranks(seats)
         view_of_rank = [view_of_seat[seat] for seat in crew.seats]
         view, objects = view_of_rank[crew.rank], views.select(settings.split)[: settings.limit]
         feed = RecordedFeed(views, view, objects, model.preprocessing)
@@ -43,11 +39,12 @@ def open_recorded(crew: Crew, settings: Settings, model: Model) -> Feed:
         return feed
 
     feed = crew.together(feed_of)
+    crew.agree({"objects to classify": _short_hash(feed.names)}, "Give every host the same files.")
     feed.gaps, feed.pooled = any(crew.share(feed.gaps)), pooled
     if crew.leads and isinstance(views, ImageFiles) and not is_pattern(str(views.path)):
         note(views.describe())
-        if seats < views.count:
-            note(f"Each rank takes one view, so {seats} of the {views.count} are used.")
+        if seats < len(views.seen):
+            note(f"Each rank takes one view, so {seats} of the {len(views.seen)} are used.")
     return feed
 
 
@@ -71,8 +68,8 @@ def _open_pattern(crew: Crew, settings: Settings) -> tuple[Views, dict[str, Any]
 def _pool(crew: Crew, shots: list[Shot]) -> dict[str, Any]:
     """Learn what all hosts hold. Where each rank has one view's files, that view is its own."""
     subjects: list[Any] = sorted({shot.subject for shot in shots})
-    digest = hashlib.sha256(json.dumps(subjects).encode()).hexdigest()[:16]
-    digests, held = zip(*crew.share([digest, sorted({shot.view for shot in shots})]), strict=True)
+    mine = [_short_hash(subjects), sorted({shot.view for shot in shots})]
+    digests, held = zip(*crew.share(mine), strict=True)
     if len({*digests}) > 1:  # only then need the names cross the radio
         everyone = sorted({tuple(each) for theirs in crew.collect(subjects) for each in theirs})
         subjects = crew.tell(everyone)
@@ -80,3 +77,7 @@ def _pool(crew: Crew, shots: list[Shot]) -> dict[str, Any]:
     if len(number_of) == crew.size == sum(map(len, held)) == max(crew.seats) + 1:
         own = [number_of[name] for _, (name,) in sorted(zip(crew.seats, held, strict=True))]
     return {"subjects": subjects, "views": sorted(number_of), "own": own}
+
+
+def _short_hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""Training objects: the splits, batches, and augmentation."""
+"""Training objects, drawn in batches and warped."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,11 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from mvmpi.data.preprocessing import Preprocessing
-from mvmpi.data.views import UNLABELLED, Views
-from mvmpi.errors import UserError
+from mvmpi.data.views import Views
 from mvmpi.parallel import on_all_cores
-
-TENTH = 1, 10
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Examples:
     def sample(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Give images of as many different objects as can be, and their labels."""
         random = np.random.default_rng(seed)
-        count = min(count, len(self) * self.views.count)
+        count = min(count, len(self) * len(self.views.seen))
         chosen = np.resize(random.permutation(len(self)), count)
         return self.one_view_each(chosen, random), self.labels[chosen]
 
@@ -51,42 +48,6 @@ def some_views(present: np.ndarray, count: int, random: np.random.Generator) -> 
     """Draw `count` of each object's views. One that has fewer repeats some."""
     order = (random.random(present.shape) - present).argsort(axis=1)
     return np.take_along_axis(order, np.arange(count) % present.sum(axis=1)[:, None], axis=1)
-
-
-def choose_test_split(views: Views, seed: int, fold: tuple[int, int] | None) -> dict[str, int]:
-    """Choose the test split of data that has none: by object, and the same share of each class."""
-    if not views.unsplit:
-        if fold:
-            raise UserError(f"{views.path} has a split of its own. Drop --fold.")
-        return {}
-    number, folds = fold or TENTH
-    lots = views.in_lots(np.arange(len(views.names)), f"test {seed}")
-    sizes = np.bincount(views.labels[lots])
-    # A class's only object stays, or the class would go unlearned.
-    held = (index for index in lots[folds - number :: folds] if sizes[views.labels[index]] > 1)
-    return {views.key(index): views.mark(index) for index in held}
-
-
-def set_aside(
-    views: Views, classes: list[str], preprocessing: Preprocessing, seed: int
-) -> tuple[Examples, Examples]:
-    """Give the objects to learn from, and those to choose by: the data's own, or a tenth."""
-    objects = views.select("all" if views.unsplit else "train")
-    objects = objects[views.labels[objects] != UNLABELLED]
-    if "validation" in views.splits:
-        validation = views.select("validation")
-    else:
-        validation = np.sort(views.in_lots(objects, seed)[9::10]).astype(int)
-    if not len(validation) or len(set(views.labels[objects])) < 2:
-        raise UserError(
-            f"{views.path} has too little to train on. "
-            "It needs ten labelled training objects, of two classes or more."
-        )
-    learn, choose = (
-        Examples(views, part, views.labels_among(classes, part), preprocessing)
-        for part in (np.setdiff1d(objects, validation), validation)
-    )
-    return learn, choose
 
 
 def class_draw(

@@ -38,12 +38,10 @@ def features_of(
 ) -> Features:
     """Run a graph of CNN1 as nodes do. When time runs out, the later objects are left out."""
     views, backbone = examples.views, model.backbone
-    shape = len(examples), views.count, backbone.maps, backbone.elements
+    shape = len(examples), len(views.seen), backbone.maps, backbone.elements
     with tempfile.TemporaryFile(dir=model.folder.parent) as file:
         cnn1, blank = load_graph(graph, threads=1), np.zeros(shape[2:])
-        each_object = maps_of(
-            cnn1, model.preprocessing, views, examples.objects, range(views.count)
-        )
+        each_object = maps_of(cnn1, model.preprocessing, views, examples.objects, views.seen)
         deadline, done = time.monotonic() + seconds, 0
         with progress_bar("Features", total=len(examples)) as show:
             for done, maps in enumerate(each_object, start=1):
@@ -54,4 +52,5 @@ def features_of(
                     break
         file.flush()
         values = np.asarray(np.memmap(file, dtype, "r+", shape=(done, *shape[1:])))
-    return Features(values, views.present[examples.objects[:done]], examples.labels[:done])
+    present = views.present[examples.objects[:done]][:, views.seen]
+    return Features(values, present, examples.labels[:done])

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import tempfile
+import time
 from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch
 
 from mvmpi.console import note
 from mvmpi.data.ring import POINTS
+from mvmpi.data.splits import Earlier, divide
 from mvmpi.data.views import Views
 from mvmpi.errors import UserError
 from mvmpi.files import sha256
@@ -25,7 +27,7 @@ from mvmpi.results.metrics import wilson_interval
 from mvmpi.training import step_one
 from mvmpi.training.curves import draw_curves
 from mvmpi.training.deploy import deploy_cnn1, deploy_scheme, settle_options
-from mvmpi.training.examples import choose_test_split, set_aside
+from mvmpi.training.examples import Examples
 from mvmpi.training.export import export_cnn1
 from mvmpi.training.features import Features, features_of
 from mvmpi.training.loop import History
@@ -56,22 +58,27 @@ class Training:
         self._workspace, self._start, self._two, self._budget = workspace, start, two, budget
         if isinstance(start, Path):
             base = Model.load(start)
-            base.adopt(views, any_views=any_views)
+            base.check_fit_for(views, any_views=any_views)
+            parts = divide(views, 0, None, Earlier(base.training, base.classes))
             self._network, self.model = load_cnn1(base), replace(base, folder=workspace.draft)
         else:
+            parts = divide(views, start.seed, start.fold, _earlier(start))
             self._network, self.model = _new_model(views, start, workspace.draft)
         model, backbone = self.model, self.model.backbone
+        model.training |= parts.stored
         self._kinds = _schemes_to_train(two.schemes, model)
         self._seed: int = model.training["seed"]
-        learn, self._choose = set_aside(
-            views, model.classes, model.preprocessing, model.training["split_seed"]
+        learn, self._choose = (
+            Examples(views, part, views.labels_among(model.classes, part), model.preprocessing)
+            for part in (parts.learn, parts.validation)
         )
         self._learn = learn.shuffled(self._seed)  # so that a time limit leaves a fair sample
         self._histories: dict[str, History] = {}
         self._features: Features | None = None
+        self._features_s = 0.0  # those of a frozen CNN1 come out of step one's time
         note(
             f"{len(learn):,} objects to learn from, {len(self._choose):,} to validate on and "
-            f"{np.sum(views.splits == 'test'):,} to test. "
+            f"{len(views.names) - len(learn) - len(self._choose):,} to test. "
             f"CNN1: {backbone.name} up to {backbone.cut}, "
             f"{model.preprocessing.size} pixels, {backbone.maps} maps of {backbone.elements}."
         )
@@ -120,7 +127,8 @@ class Training:
 
     def _make_cnn1(self, recipe: StepOne, team: Team) -> Validation:
         self._workspace.open({"data": self._learn.views.digest, **asdict(recipe)})
-        taught = recipe.from_scratch or recipe.teacher or recipe.epochs is not None
+        taught = recipe.from_scratch or recipe.teacher or recipe.learning_rate
+        taught = taught or recipe.epochs is not None
         must_tune = taught or team.size > 1 or self.model.rendering["style"] == POINTS
         if recipe.cnn1 == "tuned" or (recipe.cnn1 == "auto" and must_tune):
             self._tune(recipe, team, self._workspace.folder)
@@ -130,8 +138,12 @@ class Training:
         if recipe.cnn1 == "frozen" or wilson_interval(frozen)[1] >= ENOUGH:
             note("CNN1 stays frozen, as it was pretrained.")
             return validation
-        note(f"Frozen, CNN1 names only {frozen.mean():.0%} on validation, so it is tuned.")
-        untuned = deepcopy(self._network)
+        verdict = f"Frozen, CNN1 names only {frozen.mean():.0%} on validation"
+        if self._features_s > self._budget.step_one_s * 3 / 4:
+            note(f"{verdict}, but --minutes leaves no time to tune it.")
+            return validation
+        note(f"{verdict}, so it is tuned.")
+        untuned, features = deepcopy(self._network), self._features
         self._tune(recipe, team, self._workspace.folder)
         validation, tuned = self._deploy(frozen=False)
         if tuned.mean() >= frozen.mean():
@@ -139,12 +151,13 @@ class Training:
         note(f"Tuned, it names {tuned.mean():.0%}, so it stays frozen after all.")
         self._network = untuned
         del self._histories["CNN1"]
-        return self._deploy(frozen=True)[0]
+        return self._deploy(frozen=True, features=features)[0]
 
     def _tune(self, recipe: StepOne, team: Team, folder: Path) -> None:
         model, checkpoint = self.model, folder / "cnn1.safetensors"
         teacher = step_one.load_teacher(recipe.teacher, model.classes) if recipe.teacher else None
-        schedule = step_one.schedule_for(recipe, model, self._learn, self._budget.step_one_s, team)
+        seconds = self._budget.step_one_s - self._features_s
+        schedule = step_one.schedule_for(recipe, model, self._learn, seconds, team)
         paths = {"weights": bool(recipe.weights), "teacher": bool(recipe.teacher)}
         with team.gathered(
             {"data": self._learn.views.digest, **asdict(recipe), **paths}, checkpoint
@@ -156,14 +169,16 @@ class Training:
         images = progress.steps * step_one.BATCH * team.size
         model.training |= {"images": images, "minutes": round(progress.seconds / 60, 1)}
 
-    def _deploy(self, *, frozen: bool) -> tuple[Validation, np.ndarray]:
+    def _deploy(
+        self, *, frozen: bool, features: Features | None = None
+    ) -> tuple[Validation, np.ndarray]:
         """Also say which validation objects CNN1's own probe names."""
-        model, network, self._features = self.model, self._network, None
+        model, network, self._features = self.model, self._network, features
         validation = deploy_cnn1(
             network, model, self._learn, self._choose, self._workspace.folder, frozen=frozen
         )
         if frozen:
-            step_one.train_probe(network.probe, self._compute_features(), self._seed)
+            step_one.train_probe(network.probe, features or self._compute_features(), self._seed)
             save_weights(network, model.folder / "cnn1.safetensors")
             model.training |= {"images": 0, "minutes": 0.0}
         one_view, all_views = probe_hits(network.probe, validation.deployed)
@@ -172,8 +187,9 @@ class Training:
 
     def _compute_features(self) -> Features:
         seconds = self._budget.features_s(frozen="CNN1" not in self._histories)
-        graph = self.model.folder / "cnn1.onnx"
+        graph, began = self.model.folder / "cnn1.onnx", time.monotonic()
         self._features = features_of(graph, self.model, self._learn, np.float16, seconds)
+        self._features_s = time.monotonic() - began
         return self._features
 
     def _checkpoint_of(self, name: str) -> Path:
@@ -184,18 +200,16 @@ class Training:
         return self._workspace.folder / f"{name}-{made_from.hexdigest()[:16]}.safetensors"
 
 
+def _earlier(recipe: StepOne) -> Earlier:
+    for folder in recipe.weights, recipe.teacher:
+        if folder and folder.is_dir():
+            model = Model.load(folder)
+            return Earlier(model.training, model.classes)
+    return Earlier()
+
+
 def _new_model(views: Views, recipe: StepOne, folder: Path) -> tuple[Probed, Model]:
-    """Set aside what a starting model or teacher did, or it would be judged on what it learned."""
-    folders = [each for each in (recipe.weights, recipe.teacher) if each and each.is_dir()]
-    earlier = Model.load(folders[0]).training if folders else {}
-    seed = earlier.get("split_seed", recipe.seed)
-    if views.unsplit and not recipe.fold:
-        views.hold_out(earlier.get("test_objects", {}))
-    held = choose_test_split(views, seed, recipe.fold)
-    views.hold_out(held)
-    training = {"seed": recipe.seed, "split_seed": seed, "data": views.digest}
-    if kept := held or earlier.get("test_objects"):
-        training["test_objects"] = kept
+    training = {"seed": recipe.seed, "data": views.digest}
     network, backbone = starting_point(recipe, views.rendering, len(views.classes))
     fit = network.cnn1.preprocessing
     return network, Model(folder, views.classes, fit, views.rendering, backbone, training)

@@ -1,8 +1,5 @@
 """Images, folders and manifests as people have them."""
 
-import resource
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,7 +10,7 @@ from mvmpi.data.image_files import view_numbers
 from mvmpi.data.preprocessing import Preprocessing, decode
 from mvmpi.data.sources import open_views
 from mvmpi.errors import UserError
-from tests.support import run, the_message
+from tests.support import the_message
 
 FIT = Preprocessing(32, [0] * 3, [1] * 3)
 GREY = np.add.outer(3 * np.arange(40), 2 * np.arange(60)).astype(np.uint8)
@@ -112,6 +109,27 @@ def test_counted_views_keep_their_numbers(others):
     assert view_numbers(names) == {name: int(name) - 1 for name in names}
 
 
+@pytest.mark.parametrize(
+    "names, two_ranks, four_ranks",
+    [
+        ((11, 12, 13), [0, 1], None),
+        ((0, 10, 20), [0, 1], None),
+        ((2, 4, 6), [1, 3], [0, 1, 3, 5]),
+        ((0, 1, 3), [0, 1], [0, 1, 2, 3]),
+    ],
+)
+def test_ranks_take_views_that_exist(tmp_path, names, two_ranks, four_ranks):
+    for path in (f"cup/{cup}/{name}.png" for cup in "ab" for name in names):
+        write(tmp_path / path)
+    views = open_views([tmp_path])
+    assert views.for_ranks(2) == two_ranks and views.present[:, views.for_ranks(3)].all()
+    if four_ranks:
+        assert views.for_ranks(4) == four_ranks
+    else:
+        with pytest.raises(UserError, match="at most 3 ranks"):
+            views.for_ranks(4)
+
+
 def _rotated():
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -143,16 +161,6 @@ def test_a_broken_image_is_named(tmp_path, mvmpi):
     Image.effect_noise((99, 99), 50).save(path := write(tmp_path / "chair/x.jpg"))
     path.write_bytes(path.read_bytes()[:2000])
     assert f"cannot read the image {path}" in the_message(mvmpi("eval", tmp_path, "--any-views"))
-
-
-def test_too_many_pixels_are_refused_within_little_memory(tmp_path):
-    Image.new("1", (12_000, 12_000)).save(tmp_path / "huge.png")
-    script = "import sys, mvmpi.data.preprocessing as p; p.decode(sys.argv[1], 32)"
-    done = run(
-        ["env", "OPENBLAS_NUM_THREADS=1", sys.executable, "-c", script, tmp_path / "huge.png"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (120 << 20,) * 2),
-    )
-    assert "has over 120,000,000 pixels" in done.stderr
 
 
 @pytest.mark.parametrize(

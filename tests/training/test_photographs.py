@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,13 +11,11 @@ import torchvision
 from safetensors.numpy import load_file
 from torch import nn
 
-from mvmpi.data.sources import open_views
 from mvmpi.model import Model
 from mvmpi.nets import mobilenet
 from mvmpi.node.engines import OnnxEngine
 from mvmpi.node.role import Choices, Role
 from mvmpi.training import step_one
-from mvmpi.training.examples import choose_test_split
 from mvmpi.training.survey import multiply_adds
 from tests.pictures import COLOURS, TINY, picture
 from tests.support import MVMPI, infer, infer_command, run, the_message
@@ -28,7 +28,7 @@ def test_defaults_keep_a_pretrained_cnn1_frozen_and_serve_a_rig(rig_model, tmp_p
             picture(colour, number).save(tmp_path / f"single/{colour}/image_{number:04}.jpg")
     options = "--out", tmp_path / "model", "--scheme", "esafs", "--size", 96
     done = mvmpi("train", tmp_path / "single", *options)
-    if "cannot fetch pretrained weights" in done.stderr:
+    if "cannot fetch pretrained weights" in done.stderr and not os.environ.get("CI"):
         pytest.skip(done.stderr)
     assert "Found 36 objects" in done.stderr and "stays frozen" in done.stderr
     assert "camera ms" in done.stdout and (tmp_path / "model/curves.png").exists()
@@ -37,21 +37,31 @@ def test_defaults_keep_a_pretrained_cnn1_frozen_and_serve_a_rig(rig_model, tmp_p
         assert (figures["esafs"]["objects"], figures["esafs"]["accuracy"]) == (objects, 1)
 
 
-def test_folds_part_the_objects_evenly_and_a_model_keeps_its_own(rig_model, tmp_path):
-    views = open_views([rig_model / "data"])
-    folds = [choose_test_split(views, 0, (number, 4)) for number in (1, 2, 3, 4)]
-    assert sorted(key for fold in folds for key in fold) == sorted(map(views.key, range(24)))
-    assert all(sorted(key.split("/")[0] for key in fold) == sorted(2 * COLOURS) for fold in folds)
+def test_a_base_model_gets_a_test_split_of_new_data_that_has_gaps_in_its_views(
+    rig_model, tmp_path, mvmpi
+):
+    for colour, number, view in product(COLOURS, range(7), (2, 4, 6)):
+        (path := tmp_path / f"data/{colour}/new{number}/{view}.jpg").parent.mkdir(0o777, True, True)
+        picture(colour, 100 + 7 * number + view).save(path)
+    options = "--base", rig_model / "model", "--out", tmp_path / "model", "--scheme", "vote"
+    assert "2 to test" in mvmpi("train", tmp_path / "data", *options).stderr
+    done = mvmpi("eval", tmp_path / "data", "--model", tmp_path / "model", "--json")
+    figures = json.loads(done.stdout)["vote"]
+    assert (figures["objects"], figures["accuracy"], figures["views"]) == (2, 1, 3)
+    for split, flattering in ("test", False), ("all", True):
+        done = mvmpi("eval", rig_model / "data", "--model", rig_model / "model", "--split", split)
+        assert ("will flatter it" in done.stderr) == flattering
 
-    grown = shutil.copytree(rig_model / "data", tmp_path / "grown")
-    shutil.copytree(grown / "red/red0", grown / "blue/red0")  # which also lengthens every name
-    (model := Model.load(rig_model / "model")).adopt(views := open_views([grown]))
-    assert sorted(map(views.key, views.select(None))) == sorted(model.training["test_objects"])
 
-    for path in grown.rglob("*.jpg"):  # other objects, under the same names
-        picture("red").resize((99, 99)).save(path)
-    model.adopt(views := open_views([grown]))
-    assert len(views.select(None)) == 25
+def test_hosts_that_each_hold_one_view_of_the_training_data_pool_the_same_objects(
+    rig_model, tmp_path
+):
+    for rank in 0, 1:
+        others = shutil.ignore_patterns(f"[!{rank}].jpg")
+        shutil.copytree(rig_model / "data", tmp_path / str(rank), ignore=others)
+    options = "--model", rig_model / "model", "--views", "{class}/{object}/{view}.jpg"
+    _, summary = infer(2, *options, before=f"os.chdir(f'{tmp_path}/{{rank}}')")
+    assert (summary["frames"], summary["views"], summary["accuracy"]) == (24, 2, 1)
 
 
 @pytest.mark.parametrize("scheme", ["esafs", "mrvp-avg", "cascade"])

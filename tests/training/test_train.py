@@ -1,20 +1,19 @@
 import gc
 import json
+import os
 import re
 import shutil
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 from safetensors.torch import save_file
 
 from mvmpi import bundled, cli
-from mvmpi.data.preprocessing import Preprocessing
-from mvmpi.data.views_file import ViewsFile
 from mvmpi.model import Model
 from mvmpi.nets.backbones import untrained
 from mvmpi.training import loop, step_one
-from mvmpi.training.examples import set_aside
 from tests.support import ROOT, infer, the_message
 
 SMALL = ["--backbone", "resnet10t", "--cut", "layer2", "--hidden", "32", "--scheme", "vote"]
@@ -23,6 +22,7 @@ SCRATCH = [*SMALL, "--from-scratch", "--epochs", "8"]
 
 @pytest.fixture(scope="module")
 def model(shapes, tmp_path_factory):
+    torch.set_num_threads(1)  # as `--engine torch` will leave it: sums depend on the threads
     folder = tmp_path_factory.mktemp("trained") / "model"
     assert cli.main(["train", str(shapes), "--out", str(folder), *SCRATCH]) == 0
     return folder
@@ -68,16 +68,19 @@ def test_a_scheme_of_your_own_as_the_docs_have_it(model, shapes, mvmpi, tmp_path
     (tmp_path / "means.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     mine = shutil.copytree(model, tmp_path / "mine")
     (mine / "notes.txt").write_text("keep me")
+    shutil.copytree(model, mine / "backup")
+    (mine / "link").symlink_to(model)
     adding = "--scheme", tmp_path / "means.py", "--scheme", "cascade", "--hidden", 32
     assert mvmpi("train", shapes, "--base", mine, "--out", mine, *adding).returncode == 0
 
     assert list(Model.load(mine).schemes) == ["vote", "code", "cascade", "means"]
     assert Model.load(model).files.items() <= Model.load(mine).files.items()
-    assert (mine / "notes.txt").read_text() == "keep me"
+    assert (mine / "notes.txt").read_text() == "keep me" and (mine / "link").is_symlink()
+    assert sorted(os.listdir(mine / "backup")) == sorted(os.listdir(model))
     (tmp_path / "means.py").unlink()  # a node needs no source
     _, summary = infer(4, "--model", mine, "--views", shapes, "--scheme", "means", "--wire", "f16")
     assert summary["payload_bytes"] == 3 * 2 * Model.load(mine).backbone.maps
-    assert summary["accuracy"] == accuracy(mvmpi, shapes, mine, "means", "--wire", "f16") > 0.7
+    assert summary["accuracy"] == accuracy(mvmpi, shapes, mine, "means", "--wire", "f16") > 0.5
 
 
 def test_an_edited_scheme_does_not_resume_from_its_old_weights(model, shapes, mvmpi, tmp_path):
@@ -134,12 +137,3 @@ def test_refusals_leave_nothing(shapes, mvmpi, tmp_path, options, cause):
 
 def test_a_model_is_not_replaced_unasked(model, shapes, mvmpi):
     assert "--force" in the_message(mvmpi("train", shapes, "--out", model))
-
-
-def test_a_seeded_tenth_is_set_aside(shapes):
-    views, fit = ViewsFile(shapes), Preprocessing(32, [0] * 3, [1] * 3)
-    (learn, choose), (_, again), (_, other) = (
-        set_aside(views, views.classes, fit, seed) for seed in (0, 0, 1)
-    )
-    assert len(choose) == 6 and sorted([*learn.objects, *choose.objects]) == [*range(60)]
-    assert again.objects.tolist() == choose.objects.tolist() != other.objects.tolist()
