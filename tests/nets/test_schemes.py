@@ -40,3 +40,11 @@ def test_a_tied_vote_goes_by_the_logits_of_p():
 
 def test_a_vote_takes_two_bytes_past_256_classes():
     assert (build("vote", 256).summary_bits, build("vote", 257).summary_bits) == (8, 16)
+
+
+def test_on_a_grid_a_code_is_the_classes_words_blended_by_their_likelihood():
+    code = SCHEMES["code"](Layout(Backbone("any", "cut", 3, 4, grid=2), 3, Sizes(16, 2, 2))).eval()
+    code.words.data = 99 * torch.tensor([[1.0, -1, 1, -1], [1, 1, -1, -1], [-1, -1, 1, 1]])
+    code.encoder[-1].weight.data.zero_()
+    code.encoder[-1].bias.data = torch.tensor([0.8, 0.2, 0]).log()
+    assert code.summarise(torch.rand(1, 3, 4)).tolist() == [[15, 3, 12, 0]]

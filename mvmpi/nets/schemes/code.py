@@ -17,23 +17,26 @@ class Code(Scheme):
         super().__init__(layout)
         hidden, digits = layout.sizes.hidden, layout.sizes.code_bytes * 8 // BITS
         front, width = front_for(layout)
-        self.encoder = nn.Sequential(
-            front,
-            Dropout(0.1),
-            nn.Linear(width, hidden),
-            nn.ReLU(),
-            nn.Linear(hidden, digits),
-            nn.Tanh(),
-        )
+        self.encoder = nn.Sequential(front, Dropout(0.1), nn.Linear(width, hidden), nn.ReLU())
+        self.words: nn.Parameter | None = None
         if layout.backbone.grid:
-            # So many inputs would drive the digits to their ends, where they stop learning.
-            self.encoder.insert(-1, nn.BatchNorm1d(digits))
+            # From a general CNN1's maps, so few digits cannot learn to part many classes. So each
+            # class has a word, and a view's code blends the words by how likely it finds each.
+            self.encoder.extend([Dropout(0.2), nn.Linear(hidden, layout.classes)])
+            self.words = nn.Parameter(2 * torch.randn(layout.classes, digits))
             self.effort = 2
+        else:
+            self.encoder.extend([nn.Linear(hidden, digits), nn.Tanh()])
         self.expand = nn.Sequential(nn.Linear(digits, hidden), nn.ReLU())
         self.head = Head(2 * hidden, [hidden], layout.classes)
 
     def summarise(self, maps: Tensor) -> Tensor:
-        levels = (self.encoder(maps).float() + 1) * MIDDLE
+        return self._code(self.encoder(maps))
+
+    def _code(self, encoded: Tensor) -> Tensor:
+        if self.words is not None:
+            encoded = encoded.softmax(dim=-1).detach() @ self.words.tanh()
+        levels = (encoded.float() + 1) * MIDDLE
         if not self.training:
             return levels.round()
         # Rounded on the way forward, and as if not on the way back.
@@ -45,8 +48,10 @@ class Code(Scheme):
 
     def loss(self, views: Tensor, labels: Tensor) -> Tensor:
         """Also learn from each view alone, which is where `cascade` begins."""
-        codes = self.summarise_each(views)
+        encoded = self.encoder(views.flatten(0, 1)).unflatten(0, views.shape[:2])
+        codes = self._code(encoded)
         logits, descriptors = self.classify(views[:, 0], codes)
         alone, _ = self.classify(views[:, 0], codes.flatten(0, 1)[:, None])
         alone = alone.unflatten(0, views.shape[:2])
-        return answer_loss(logits, descriptors, labels) + classification_loss(alone, labels)
+        loss = answer_loss(logits, descriptors, labels) + classification_loss(alone, labels)
+        return loss if self.words is None else loss + classification_loss(encoded, labels)
