@@ -10,7 +10,9 @@ LOG_EVERY_S = 30
 
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(
+        text + "\n", end="", file=sys.stderr, flush=True
+    )  # one write, so threads' lines stay whole
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,3 +8,4 @@ IMAGE_SIZE = 224  # for any other backbone
 WIRE_NAMES = ("f32", "f16", "u8", "u4", "u8z", "u4z")
 LIVE_FPS, LIVE_DEADLINE_MS = 5.0, 1000.0
 MAX_LOSS_POINTS = 0.2
+NODE_FOLDER = ".local/share/mvmpi"  # under a node's home, where `mvmpi setup` installs

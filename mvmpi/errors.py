@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mvmpi.defaults import NODE_FOLDER
+
 
 class UserError(Exception):
     """Shown without a traceback, so its text names the cause, the place and the remedy."""
@@ -47,6 +49,9 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        where = "In the mvmpi folder"
+        if NODE_FOLDER in sys.prefix:
+            where = "A node has only its own part. In a Python environment with the mvmpi folder"
         raise UserError(
-            f"{error.name} is not installed. In the mvmpi folder, run: pip install '.[{extra}]'"
+            f"{error.name} is not installed. {where}, run: pip install '.[{extra}]'"
         ) from error

@@ -10,6 +10,8 @@ from pathlib import Path
 from mvmpi.cluster import remote
 from mvmpi.cluster.mpirun import OPEN_MPI_SETTINGS
 from mvmpi.cluster.wheels import System
+from mvmpi.console import note
+from mvmpi.defaults import NODE_FOLDER
 from mvmpi.errors import UserError
 from mvmpi.files import sha256
 
@@ -17,13 +19,13 @@ OLDEST_PYTHON = 3, 11
 SURVEY = f"""
 python=$(PATH=/usr/bin:$PATH python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 echo mvmpi $(getconf LONG_BIT) $(uname -m) ${{python:-0.0}} $(getconf GNU_LIBC_VERSION)
-cat "$HOME/{remote.NODE_FOLDER}/venv/installed" 2>/dev/null || true
+cat "$HOME/{NODE_FOLDER}/venv/installed" 2>/dev/null || true
 """
 # The folder `bin` has only what mpirun must find, so that `python3` and `pip` stay the system's.
 # Its line goes first in .bashrc, which returns early for a command that comes over ssh.
 INSTALL = f"""
 set -e
-folder=$HOME/{remote.NODE_FOLDER}
+folder=$HOME/{NODE_FOLDER}
 mkdir -p "$folder/bin" && cd "$folder"
 rm -rf incoming && mkdir incoming && tar xf - -C incoming
 PATH=/usr/bin:$PATH python3 -m venv --without-pip venv
@@ -40,7 +42,7 @@ for name in python mvmpi mpirun mpiexec prted; do
         "$PWD/venv/bin/$name" >bin/$name
     chmod +x bin/$name
 done
-line='export PATH="$HOME/{remote.NODE_FOLDER}/bin:$PATH"  # mvmpi'
+line='export PATH="$HOME/{NODE_FOLDER}/bin:$PATH"  # mvmpi'
 touch "$HOME/.bashrc"
 if ! grep -qxF "$line" "$HOME/.bashrc"; then
     [ -s "$HOME/.bashrc" ] || echo >"$HOME/.bashrc"
@@ -78,6 +80,8 @@ def install(host: str, node: Node, stamps: dict[Path, str]) -> str:
     """Push and install the wheels that the node lacks, and say what was done."""
     lacking = [wheel for wheel, stamp in stamps.items() if stamp not in node.installed]
     pushed = {*lacking, *(wheel for wheel in stamps if lacking and wheel.name.startswith("pip-"))}
+    if lacking:
+        note(f"Pushing {sum(wheel.stat().st_size for wheel in pushed) / 1e6:.0f} MB to {host}.")
     with tempfile.NamedTemporaryFile("w") as listing, tempfile.TemporaryFile("w+") as errors:
         print(*stamps.values(), sep="\n", file=listing, flush=True)
         command = remote.shell(host, INSTALL)
@@ -95,5 +99,4 @@ def install(host: str, node: Node, stamps: dict[Path, str]) -> str:
             errors.seek(0)
             cause = remote.last_line(errors.read())
             raise UserError(f"the install failed ({cause}). Mend that, and run this again.")
-    megabytes = sum(wheel.stat().st_size for wheel in pushed) / 1e6
-    return f"installed {len(lacking)} packages, {megabytes:.0f} MB" if lacking else "up to date"
+    return f"installed {len(lacking)} packages" if lacking else "up to date"

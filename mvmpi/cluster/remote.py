@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from mvmpi.data.cameras import is_this_host
+from mvmpi.defaults import NODE_FOLDER
 
 T = TypeVar("T")
 
-NODE_FOLDER = ".local/share/mvmpi"  # under a node's home, where `mvmpi setup` installs
 CONNECT_S = 3
 is_here = cache(is_this_host)
 

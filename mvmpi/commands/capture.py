@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
         elif args.out:
             with suppress(EOFError):
                 _ask(studio, args)
-            note(f"Next: mvmpi train {args.out} --out model")
+            note(f"Next, where the extra `train` is installed: mvmpi train {args.out} --out model")
 
 
 def _ask(studio: "Studio", args: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mvmpi.console import note
+    from mvmpi.console import counted, note
     from mvmpi.results.merge import merge_shards
     from mvmpi.results.record import open_record
     from mvmpi.results.shards import shard_folder, sole_writer
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
         run = json.loads(file.attrs["settings"])["run"]
     with sole_writer(run, args.record):
         merged, missing = merge_shards(args.record, copies=args.folders)
-    note(f"Merged {merged} shards into {args.record}.")
+    note(f"Merged {counted(merged, 'shard')} into {args.record}.")
     if missing:
         note(
             f"Still missing: ranks {', '.join(map(str, missing))}. Copy {shard_folder()} "

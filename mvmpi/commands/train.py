@@ -104,7 +104,7 @@ def run(args: argparse.Namespace) -> None:
     costs = node_costs(model, len(views.seen))
     note(f"Wrote {args.out}. On the validation objects, with times for one core of this machine:")
     print_figures(
-        {name: entry.validation for name, entry in model.schemes.items() if entry.validation},
+        {name: entry.validation for name, entry in model.schemes.items() if name in training.kinds},
         **{
             title: {name: f"{cost[part]:.2f}" for name, cost in costs.items()}
             for part, title in enumerate(("camera ms", "pooling ms"))

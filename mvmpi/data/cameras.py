@@ -56,11 +56,15 @@ def read_cameras(path: Path) -> list[Camera]:
     try:
         stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise UserError(f"{path} is not TOML in UTF-8 ({error}). Put text in quotes.") from error
+        raise UserError(
+            f"{path} is not TOML in UTF-8 ({error}). "
+            'Write each setting as name = "text", with plain quotes and spaces.'
+        ) from error
     entries = stored.pop("camera", None)
     tables = isinstance(entries, list) and all(isinstance(each, dict) for each in entries)
     if not tables or not 0 < len(entries) <= MAX_VIEWS:
         raise UserError(f"{path} needs a [[camera]] table for each of 1 to {MAX_VIEWS} cameras.")
+    _check_settings(f"{path}, above the cameras", stored)
     cameras = [
         _camera(f"{path}, camera {place + 1}", {"view": place} | stored | entry, path.parent)
         for place, entry in enumerate(entries)
@@ -82,19 +86,26 @@ def is_this_host(name: str) -> bool:
     return True
 
 
-def _camera(place: str, entry: dict[str, Any], folder: Path) -> Camera:
+def _check_settings(place: str, entry: dict[str, Any]) -> None:
     for key, value in entry.items():
         if key not in KINDS:
             raise UserError(f"{place}: there is no setting '{key}'. Use {', '.join(KINDS)}.")
         if not isinstance(value, KINDS[key]):
             raise UserError(f"{place}: {key} is of the wrong kind. Quote text, and not numbers.")
-    source, command = entry.get("source", "").strip(), entry.get("command", "").strip()
-    if bool(source) == bool(command):
-        raise UserError(f"{place}: give either a source or a command.")
-    if not (0 <= entry["view"] < MAX_VIEWS and 0 < entry.get("max_age", 1) <= LONGEST_AGE_S):
+        if isinstance(value, str) and "\xa0" in value:
+            raise UserError(f"{place}: {key} has a no-break space in it. Type a plain one.")
+    view, max_age = entry.get("view", 0), entry.get("max_age", 1)
+    if not (0 <= view < MAX_VIEWS and 0 < max_age <= LONGEST_AGE_S):
         raise UserError(
             f"{place}: view must be from 0 to {MAX_VIEWS - 1}, and max_age up to {LONGEST_AGE_S} s."
         )
+
+
+def _camera(place: str, entry: dict[str, Any], folder: Path) -> Camera:
+    _check_settings(place, entry)
+    source, command = entry.get("source", "").strip(), entry.get("command", "").strip()
+    if bool(source) == bool(command):
+        raise UserError(f"{place}: give either a source or a command.")
     try:
         words = shlex.split(command)
     except ValueError as error:

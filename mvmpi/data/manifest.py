@@ -45,8 +45,8 @@ def read_manifest(path: Path) -> list[Shot]:
             raise UserError(f"{place}: the image is on line {listed[shot.path]} too. Remove one.")
         if shots and shot.view.isdecimal() != shots[0].view.isdecimal():
             raise UserError(
-                f"{place}: the view is '{shot.view}', but the first is '{shots[0].view}'. "
-                "Give all views as whole numbers, or all as words."
+                f"{place}: the view is '{shot.view}', but on line {listed[shots[0].path]} it is "
+                f"'{shots[0].view}'. Give all views as whole numbers, or all as words."
             )
         shots.append(shot)
         if len(shots) > MAX_FILES:
@@ -61,8 +61,10 @@ def read_manifest(path: Path) -> list[Shot]:
 
 def _shot(place: str, folder: Path, cells: dict[str, str]) -> Shot:
     for column, cell in cells.items():
-        if not cell or not cell.isprintable():
-            raise UserError(f"{place}: the {column} is {cell!r}. Fill it in, on one line.")
+        if not cell:
+            raise UserError(f"{place}: the {column} is empty. Fill it in.")
+        if not cell.isprintable():
+            raise UserError(f"{place}: the {column} {cell!r} has a hidden character. Type it anew.")
     image = os.path.normpath(os.path.join(folder, cells["path"].replace("\\", "/")))
     if not os.path.isfile(image):
         raise UserError(f"{place}: {image} does not exist. Paths start from the manifest's folder.")

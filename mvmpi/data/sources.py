@@ -28,7 +28,9 @@ def open_views(paths: Sequence[Path], layout: str | None = None) -> Views:
         subject = Subject("", as_name(path.resolve().parent.name if paths[1:] else path.stem))
         found = [Leaf(str(each), (), UNSPLIT) for each in paths]
         shots = name_views([subject] * len(found), found)
-        return ImageFiles(path.parent, shots if paths[1:] else [shots[0]._replace(view="0")])
+        return ImageFiles(
+            path.resolve().parent, shots if paths[1:] else [shots[0]._replace(view="0")]
+        )
     if paths[1:]:
         raise UserError(f"{path} and {paths[1]} are not both images. Name one source of views.")
     if path.is_dir():

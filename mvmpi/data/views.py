@@ -102,7 +102,8 @@ class Views:
         labels = self.labels[objects]
         used = {self.classes[label] for label in {*labels.tolist()} if label != UNLABELLED}
         if unknown := sorted(used - place.keys()):
-            other = ", or --layout folder if those folders are objects" if self.reading else ""
+            ask = self.reading and "folder is taken" not in self.reading
+            other = ", or --layout folder if those folders are objects" if ask else ""
             raise UserError(
                 f"{self.path} has classes that the model lacks: {', '.join(unknown[:5])}. "
                 f"Use a model that was trained on them{other}."

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from mvmpi.console import note
 from mvmpi.data.cameras import NO_PICTURES, Camera, is_this_host, read_cameras
 from mvmpi.data.preprocessing import Preprocessing
 from mvmpi.data.watcher import Watcher
@@ -129,4 +130,6 @@ def _deal(crew: Crew, cameras: list[Camera], fits: list[list[bool]]) -> list[Cam
                 "on its host, as `mvmpi launch` does."
             )
         own.append(free.pop(choices[0]))
+    if free:
+        note(f"Each rank takes one camera, so {len(own)} of the {len(cameras)} are used.")
     return own

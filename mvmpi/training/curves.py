@@ -6,17 +6,14 @@ from matplotlib.figure import Figure
 
 from mvmpi.training.loop import History
 
-CURVES = "curves.png"
 
-
-def draw_curves(histories: dict[str, History], folder: Path) -> None:
+def draw_curves(histories: dict[str, History], path: Path) -> None:
     tuned = histories.get("CNN1")
     figure = Figure(figsize=(11 if tuned else 6, 4), layout="constrained")
     losses = figure.add_subplot(1, 2 if tuned else 1, 1)
     for name, history in histories.items():
-        losses.plot(
-            *zip(*((100 * done, loss) for done, loss, _ in history), strict=True), label=name
-        )
+        points = ((100 * done, loss) for done, loss, _ in history)
+        losses.plot(*zip(*points, strict=True), marker=".", markersize=3, label=name)
     losses.set(xlabel="Share of its training, %", ylabel="Training loss", ylim=(0, None))
     losses.legend(ncols=2)
     if tuned:
@@ -24,4 +21,5 @@ def draw_curves(histories: dict[str, History], folder: Path) -> None:
         accuracy = figure.add_subplot(1, 2, 2)
         accuracy.plot(*zip(*checks, strict=True), marker="o")
         accuracy.set(xlabel="Share of step one, %", ylabel="Validation accuracy from one view, %")
-    figure.savefig(folder / CURVES, dpi=90, metadata={"Software": None})
+        accuracy.set(xlim=(0, 103), ylim=(None, min(101, accuracy.get_ylim()[1])))
+    figure.savefig(path, dpi=90, metadata={"Software": None})

@@ -66,12 +66,14 @@ class Training:
             self._network, self.model = _new_model(views, start, workspace.draft)
         model, backbone = self.model, self.model.backbone
         model.training |= parts.stored
-        self._kinds = _schemes_to_train(two.schemes, model)
+        self.kinds = _schemes_to_train(two.schemes, model)
         self._seed: int = model.training["seed"]
         learn, self._choose = (
             Examples(views, part, views.labels_among(model.classes, part), model.preprocessing)
             for part in (parts.learn, parts.validation)
         )
+        if isinstance(start, Path):
+            _check_every_class(learn, model.classes, start)
         self._learn = learn.shuffled(self._seed)  # so that a time limit leaves a fair sample
         self._histories: dict[str, History] = {}
         self._features: Features | None = None
@@ -88,9 +90,9 @@ class Training:
             validation = self._copy_cnn1(Model.load(self._start))
         else:
             validation = self._make_cnn1(self._start, team)
-        own = [name for name, kind in self._kinds.items() if not kind.runs_on]
+        own = [name for name, kind in self.kinds.items() if not kind.runs_on]
         model, two, frozen = self.model, self._two, "CNN1" not in self._histories
-        for name, kind in self._kinds.items():
+        for name, kind in self.kinds.items():
             if kind.runs_on:
                 model.schemes[name] = replace(model.schemes[kind.runs_on], protocol=kind.protocol)
             else:
@@ -107,7 +109,8 @@ class Training:
         model.schemes = {name: model.schemes[name] for name in names if name in model.schemes}
         model.save()
         if self._histories:
-            draw_curves(self._histories, model.folder)
+            added = f"-{own[0]}" if isinstance(self._start, Path) else ""
+            draw_curves(self._histories, model.folder / f"curves{added}.png")
         return self._workspace.publish()
 
     def assist(self, team: Team) -> None:
@@ -198,6 +201,15 @@ class Training:
         files = [sha256(path) for path in (self.model.folder / "cnn1.safetensors", *sources)]
         made_from = hashlib.sha256(repr([replace(self._two, schemes=[]), files]).encode())
         return self._workspace.folder / f"{name}-{made_from.hexdigest()[:16]}.safetensors"
+
+
+def _check_every_class(learn: Examples, classes: list[str], base: Path) -> None:
+    if lacking := [classes[label] for label in np.setdiff1d(range(len(classes)), learn.labels)]:
+        raise UserError(
+            f"{learn.views.path} has nothing to learn {len(lacking)} of the base's classes from, "
+            f"such as '{lacking[0]}', so a new scheme would never name them. "
+            f"Add them, or make a model of just these classes with --weights {base}."
+        )
 
 
 def _earlier(recipe: StepOne) -> Earlier:

@@ -177,6 +177,8 @@ def test_a_url_is_cut_down_to_its_host(url, shown):
         ("[[camera]]\nsource = /dev/video0", "line 2"),
         ("[[camera]]\nsorce = 'a'", "camera 1: there is no setting 'sorce'"),
         ("[[camera]]\nhost = 'pi1'", "either a source or a command"),
+        ("max_age = 99\n[[camera]]\nsource = 'a'", "above the cameras: view must be"),
+        ("[[camera]]\ncommand = 'a\xa0-b'", "camera 1: command has a no-break space"),
         ("source = 1", r"needs a \[\[camera\]\] table"),
         ("camera = [{source = 'a', view = 1}, {source = 'b'}]", "two cameras one view"),
     ],

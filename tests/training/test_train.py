@@ -71,7 +71,9 @@ def test_a_scheme_of_your_own_as_the_docs_have_it(model, shapes, mvmpi, tmp_path
     shutil.copytree(model, mine / "backup")
     (mine / "link").symlink_to(model)
     adding = "--scheme", tmp_path / "means.py", "--scheme", "cascade", "--hidden", 32
-    assert mvmpi("train", shapes, "--base", mine, "--out", mine, *adding).returncode == 0
+    done = mvmpi("train", shapes, "--base", mine, "--out", mine, *adding)
+    assert "means" in done.stdout and "vote" not in done.stdout
+    assert (mine / "curves.png").read_bytes() == (model / "curves.png").read_bytes()
 
     assert list(Model.load(mine).schemes) == ["vote", "code", "cascade", "means"]
     assert Model.load(model).files.items() <= Model.load(mine).files.items()
@@ -127,6 +129,7 @@ def test_without_pretrained_weights_it_stops(shapes, mvmpi, tmp_path, monkeypatc
         ([*SCRATCH, "--cut", "nose"], "cannot cut the backbone at 'nose'"),
         ([*SCRATCH, "--scheme", "best"], "unknown scheme 'best'"),
         (["--weights", bundled.OBJECTS], "pickles are never opened"),
+        (["--base", bundled.MODEL, "--any-views", "--scheme", "vote"], "nothing to learn 28 of"),
         (["--base", bundled.MODEL, "--epochs", 1], "--base already settles --epochs"),
     ],
 )

@@ -34,7 +34,7 @@ def find_scheme(name: str) -> type[Scheme]:
     if not name.endswith(".py"):
         raise UserError(
             f"unknown scheme '{name}'. Give one of {', '.join(SCHEMES)}, "
-            "or the .py file of a scheme of your own."
+            f"or for a scheme of your own, which torch needs the source of, {name}.py."
         )
     if Path(name).stem in SCHEMES:
         raise UserError(f"{name} has the name of a built-in scheme. Rename the file.")
