@@ -66,6 +66,18 @@ def test_a_frozen_command_is_started_again(tmp_path, monkeypatch):
         assert sees(watcher, "blue") and sees(watcher, None) and sees(watcher, "blue")
 
 
+@pytest.mark.parametrize("silence", ["600", "0.8"])
+def test_the_last_packet_of_a_frozen_stream_is_no_new_picture(tmp_path, monkeypatch, silence):
+    """FFmpeg lets it go on a timeout, or when the stream ends."""
+    monkeypatch.setattr("mvmpi.data.live_sources.PATIENCE_S", 1.0)
+    (tmp_path / "camera.py").write_text(MJPEG.replace("600", silence))
+    once = f"mkdir ran || exec sleep 600; exec {sys.executable} camera.py"
+    camera = Camera(0, command=f"sh -c '{once}'", max_age=0.3, folder=str(tmp_path))
+    with closing(Watcher(camera, 32)) as watcher:
+        assert sees(watcher, "blue") and sees(watcher, None)
+        assert not sees(watcher, "blue", within=1.5)
+
+
 def test_a_folder_gives_the_last_whole_image_to_arrive(tmp_path):
     picture("red").save(tmp_path / "9.jpg")
     with closing(Watcher(Camera(0, source=str(tmp_path), max_age=5), 32)) as watcher:
