@@ -24,7 +24,7 @@ EPOCHS, CHECKS_AN_EPOCH = 4, 4
 def fine_tune(data: Path, model: Model) -> dict[str, float | bool]:
     """Stop at the first check that reaches the paper's accuracy. Checks are not timed."""
     views, fit = open_views([data]), model.preprocessing
-    parts = divide(views, 0, None, Earlier(model.training, model.classes))
+    parts = divide(views, 0, None, [Earlier(model.training, model.classes)])
     start = time.monotonic()
     prepare = [transforms.Resize((fit.size, fit.size)), transforms.ToTensor()]
     images = datasets.ImageFolder(

@@ -56,6 +56,10 @@ class Roster:
             self._barred_until[host] = time.monotonic() + pause_s + turn * CHECK_AGAIN_S
         self._bars.update(hosts)
 
+    def pardon(self, hosts: list[str]) -> None:
+        for host in hosts:
+            del self._bars[host]
+
     def call(self) -> list[str]:
         return _awake(self.at_work)
 
@@ -84,6 +88,7 @@ class Roster:
             if time.monotonic() > end:
                 raise UserError(f"no host has been ready for {NO_HOSTS_S:g} s. Check the network.")
             time.sleep(LOOK_EVERY_S)
+            self._barred_until.clear()  # with no other host, any is worth a try
             self.check_all()
             answering = None
         self.at_work = hosts

@@ -37,6 +37,7 @@ class Ending:
     why: str
     answering: list[str] | None = None  # the hosts, if they have just been called
     refused: bool = False
+    welcoming: bool = False  # it was ended only to take more hosts in
 
 
 class Supervisor:
@@ -109,8 +110,9 @@ class Supervisor:
                 raise Hopeless
             fruitless = 0 if self._tally.frames > before else fruitless + 1
             self._background.submit(int).result()  # lets a look at the hosts end first
-            proven = proven if fruitless else members
-            if {*members} & {*proven}:
+            if not fruitless:
+                roster.pardon(proven := members)
+            elif {*members} & {*proven} and not end.welcoming:
                 roster.bar([host for host in members if host not in proven])
             roster.regroup(end.answering, thoroughly=bool(fruitless))
             no_better = {*members} <= {*roster.at_work}
@@ -199,7 +201,7 @@ class Supervisor:
                 if now - heard > stuck_s:
                     return Ending("the job stopped answering")
                 if back := [host for host in answering if host not in roster.at_work]:
-                    return Ending(f"there is word from {', '.join(back)} again")
+                    return Ending(f"there is word from {', '.join(back)} again", welcoming=True)
             if not looking and now - heard > quiet_s and now - looked > 1:
                 looking = self._background.submit(roster.call)
             elif not looking and now - looked > LOOK_EVERY_S and roster.left_out:

@@ -25,6 +25,7 @@ def view_list(text: str) -> list[int]:
 def run(args: argparse.Namespace) -> None:
     from mvmpi.console import note, print_table, progress_bar
     from mvmpi.data.sources import open_views
+    from mvmpi.data.splits import has_test_names
     from mvmpi.data.views import UNLABELLED, UNSPLIT
     from mvmpi.evaluation import Trial, maps_of
     from mvmpi.model import Model, scheme_name
@@ -43,6 +44,11 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{views.path} has no labels to judge by. Use `python -m mvmpi.infer`.")
     if views.digest == model.training.get("data") and {*views.splits[objects]} & {"train", UNSPLIT}:
         note("The model learned from these objects, so the figures will flatter it.")
+    elif views.unsplit and has_test_names(views, model.training):
+        note(
+            "These are other images than the model's, under the same names, so all are judged. "
+            "If they show the objects that it learned from, the figures will flatter it."
+        )
     engine = open_engine(args.engine, model, threads=1)
     trials = {
         scheme_name(name): Trial(

@@ -102,8 +102,7 @@ def view_numbers(names: Collection[str]) -> dict[str, int]:
     if not all(name.isdecimal() for name in names):
         return {name: place for place, name in enumerate(sorted(names, key=by_number))}
     numbers = sorted({int(name) for name in names})
-    counting = numbers[0] <= len(numbers) and math.gcd(*numbers) < 5
-    if counting and numbers[-1] <= max(24, 4 * len(numbers)):
+    if math.gcd(*numbers) < 5 and numbers[-1] <= max(24, 4 * len(numbers)):
         return {name: int(name) - min(numbers[0], 1) for name in names}
     place_of = {number: place for place, number in enumerate(numbers)}
     return {name: place_of[int(name)] for name in names}

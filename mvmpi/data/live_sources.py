@@ -79,12 +79,14 @@ class Source:
 
         waiting: deque[Future[None]] = deque()
         with self._opened(source, kind) as stream, ThreadPoolExecutor(1) as decoder:
-            now, long_s = time.monotonic(), min(self._camera.max_age, PATIENCE_S)
+            now = came = time.monotonic()
+            long_s = min(self._camera.max_age, PATIENCE_S)
             for packet in stream.container.demux(stream):
                 # A parser holds a picture until the next begins or the input ends. So the first
                 # after a long silence may be as old as that silence.
                 last, now = now, time.monotonic()
-                came = now if now - last < long_s else last
+                if packet.size:  # an empty one only lets out what the decoder has held
+                    came = now if now - last < long_s else last
                 while waiting and waiting[0].done():
                     waiting.popleft().result()
                 ending = self.closed.is_set() or len(waiting) > MOST_UNDECODED

@@ -1,22 +1,24 @@
 """Which objects a model learns from, makes its choices on, and is tested on.
 
-A model stores the objects that it kept out of its learning, so that whatever judges it, or
-builds on it, keeps them out too.
+For each set of data that a model has met, it stores the objects that it kept out of its learning.
+So whatever judges it, or builds on it, keeps them out too.
 """
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from mvmpi.data.views import UNLABELLED, Views, evenly_spaced
+from mvmpi.data.views import UNLABELLED, UNSPLIT, Views, evenly_spaced
 from mvmpi.errors import UserError
 
 TEST, VALIDATION = "test_objects", "validation_objects"  # in a model's `training`
 TENTH = 1, 10
 MARKS_CHECKED = 9
+
+Marks = Mapping[str, int]  # of objects, by their keys
 
 
 @dataclass(frozen=True)
@@ -37,45 +39,76 @@ class Parts:
 def use_test_split(views: Views, training: Mapping[str, Any]) -> None:
     """Give unsplit views a model's own test split, if they are what it was trained on."""
     if views.unsplit:
-        _hold_out(views, _recognised(views, training.get(TEST, {})))
+        _hold_out(views, _kept_out(views, training, TEST))
 
 
-def divide(views: Views, seed: int, fold: tuple[int, int] | None, earlier: Earlier) -> Parts:
+def has_test_names(views: Views, training: Mapping[str, Any]) -> bool:
+    return any(_named(views, marks, TEST) for marks in training.get(TEST, ()))
+
+
+def divide(
+    views: Views, seed: int, fold: tuple[int, int] | None, starts: Sequence[Earlier] = ()
+) -> Parts:
     """Give unsplit views a test split, and part the training objects."""
+    earlier, tested, chosen = _one_that_knows(views, starts)
     seed = earlier.training.get("split_seed", seed)
-    stored = {"split_seed": seed, TEST: earlier.training.get(TEST, {})}
-    tested, chosen = (_recognised(views, earlier.training.get(n, {})) for n in (TEST, VALIDATION))
+    of_other_data = {
+        kind: [each for each in earlier.training.get(kind, ()) if not _found(views, each, kind)]
+        for kind in (TEST, VALIDATION)
+    }
     unseen = labelled = np.flatnonzero(views.labels != UNLABELLED)
     if familiar := len(tested) or len(chosen):
         # Of the classes that the earlier model knows, it may have learned any other object.
         is_new = np.array([name not in earlier.classes for name in views.classes])
         unseen = labelled[is_new[views.labels[labelled]]]
 
-    if fold and not views.unsplit:
-        raise UserError(f"{views.path} has a split of its own. Drop --fold.")
-    # A model in format 1 stores no objects, and learned all that its data did not split off.
-    learned_all = TEST not in earlier.training and earlier.training.get("data") == views.digest
-    asked = _share(views, labelled, f"test {seed}", fold) if fold else tested
-    if (familiar or learned_all) and not np.array_equal(asked, tested):
-        raise UserError(
-            f"the model to start from has learned objects in that part of {views.path}. "
-            "Drop --fold, or start from a model that was trained with the same one."
-        )
-    if views.unsplit and not learned_all:
+    if not views.unsplit:
+        if fold:
+            raise UserError(f"{views.path} has a split of its own. Drop --fold.")
+        if (views.splits[tested] == "train").any():
+            raise _other_split(views)
+    elif fold and familiar:
+        if not np.array_equal(tested, _share(views, labelled, f"test {seed}", fold)):
+            raise _other_split(views)
+    else:
         tested = np.union1d(tested, _share(views, unseen, f"test {seed}", fold or TENTH))
+    if views.unsplit:
         _hold_out(views, tested)
-        stored[TEST] = _marks(views, tested)
 
     objects = np.intersect1d(views.select("all" if views.unsplit else "train"), labelled)
     # With no test split, the data's own validation objects are what `eval` judges.
     if {"validation", "test"} <= {*views.splits}:
-        validation = views.select("validation")
+        validation, objects = views.select("validation"), np.setdiff1d(objects, chosen)
     else:
         drawn = _share(views, np.intersect1d(objects, unseen), seed, TENTH)
-        validation = np.union1d(np.intersect1d(objects, chosen), drawn)
-        stored[VALIDATION] = _marks(views, validation)
+        validation = chosen = np.union1d(np.intersect1d(objects, chosen), drawn)
     _check_enough(views, objects, validation)
+    stored: dict[str, Any] = {"split_seed": seed}
+    for kind, kept in (TEST, tested), (VALIDATION, chosen):
+        marks = {views.key(index): views.mark(index) for index in kept}
+        stored[kind] = of_other_data[kind] + [marks] * bool(marks)
     return Parts(np.setdiff1d(objects, validation), validation, stored)
+
+
+def _one_that_knows(
+    views: Views, starts: Sequence[Earlier]
+) -> tuple[Earlier, np.ndarray, np.ndarray]:
+    """Give the model whose split holds, with the test and validation objects that it has here."""
+    found = [
+        (each, _kept_out(views, each.training, TEST), _kept_out(views, each.training, VALIDATION))
+        for each in starts or [Earlier()]
+    ]
+    knowing = [each for each in found if len(each[1]) or len(each[2])]
+    if len({(tested.tobytes(), chosen.tobytes()) for _, tested, chosen in knowing}) > 1:
+        raise _other_split(views)
+    return (knowing or found)[0]
+
+
+def _other_split(views: Views) -> UserError:
+    return UserError(
+        f"the model to start or learn from split {views.path}'s objects another way, so it has "
+        "learned some that this run would test on. Use the same --fold or split, or another model."
+    )
 
 
 def _share(views: Views, objects: np.ndarray, seed: int | str, part: tuple[int, int]) -> np.ndarray:
@@ -85,24 +118,31 @@ def _share(views: Views, objects: np.ndarray, seed: int | str, part: tuple[int, 
         digest = hashlib.sha256(f"{seed} {views.names[index]}".encode()).digest()
         return views.classes[views.labels[index]], digest
 
-    # A class's only object stays, or the class would go unlearned.
-    labels, (number, parts) = views.labels[objects], part
-    lots = sorted(objects[np.bincount(labels)[labels] > 1], key=lot)
-    return np.sort(lots[parts - number :: parts]).astype(int)
+    number, parts = part
+    lots, every = np.array(sorted(objects, key=lot), int), slice(parts - number, None, parts)
+    # A class's only object stays, or the class would go unlearned. It keeps its place in the draw
+    # where it can, since a model in format 1 stores only the seed that it drew with.
+    spare = np.bincount(views.labels[lots])[views.labels[lots]] > 1
+    return np.sort(lots[every][spare[every]] if spare[every].any() else lots[spare][every])
 
 
-def _marks(views: Views, objects: np.ndarray) -> dict[str, int]:
-    return {views.key(index): views.mark(index) for index in objects}
+def _kept_out(views: Views, training: Mapping[str, Any], kind: str) -> np.ndarray:
+    found = {index for marks in training.get(kind, ()) for index in _found(views, marks, kind)}
+    return np.array(sorted(found), int)
 
 
-def _recognised(views: Views, marks: Mapping[str, int]) -> np.ndarray:
-    """Find stored objects by name. Other data may have the same names, so check some images."""
-    named = [
-        index for index in range(len(views.names) if marks else 0) if views.key(index) in marks
-    ]
+def _found(views: Views, marks: Marks, kind: str) -> list[int]:
+    """Other data may have the same names, so check some of the images too."""
+    named = _named(views, marks, kind)
     some = [named[place] for place in evenly_spaced(min(MARKS_CHECKED, len(named)), len(named))]
     same = sum(views.mark(index) == marks[views.key(index)] for index in some)
-    return np.array(named if 2 * same > len(some) else [], int)
+    return named if 2 * same > len(some) else []
+
+
+def _named(views: Views, marks: Marks, kind: str) -> list[int]:
+    # Each of the data's own splits may use the same names, and validation is drawn from training.
+    among = np.flatnonzero((kind == TEST) | np.isin(views.splits, ["train", UNSPLIT]))
+    return [index for index in among.tolist() if views.key(index) in marks]
 
 
 def _hold_out(views: Views, objects: np.ndarray) -> None:

@@ -59,7 +59,7 @@ class Training:
         if isinstance(start, Path):
             base = Model.load(start)
             base.check_fit_for(views, any_views=any_views)
-            parts = divide(views, 0, None, Earlier(base.training, base.classes))
+            parts = divide(views, 0, None, [Earlier(base.training, base.classes)])
             self._network, self.model = load_cnn1(base), replace(base, folder=workspace.draft)
         else:
             parts = divide(views, start.seed, start.fold, _earlier(start))
@@ -212,12 +212,9 @@ def _check_every_class(learn: Examples, classes: list[str], base: Path) -> None:
         )
 
 
-def _earlier(recipe: StepOne) -> Earlier:
-    for folder in recipe.weights, recipe.teacher:
-        if folder and folder.is_dir():
-            model = Model.load(folder)
-            return Earlier(model.training, model.classes)
-    return Earlier()
+def _earlier(recipe: StepOne) -> list[Earlier]:
+    folders = (each for each in (recipe.weights, recipe.teacher) if each and each.is_dir())
+    return [Earlier(model.training, model.classes) for model in map(Model.load, folders)]
 
 
 def _new_model(views: Views, recipe: StepOne, folder: Path) -> tuple[Probed, Model]:

@@ -60,6 +60,8 @@ class Workspace:
         """Put the finished model in place, with any files of the user's that were in the old."""
         if (self.out / "model.json").exists():
             ours = {*os.listdir(self.draft), *self._old_files}
+            if "curves.png" in ours:  # a whole new model, so the added schemes are gone
+                ours |= {path.name for path in self.out.glob("curves-*.png")}
             shutil.copytree(
                 self.out,
                 self.draft,

@@ -112,7 +112,7 @@ def test_counted_views_keep_their_numbers(others):
 @pytest.mark.parametrize(
     "names, two_ranks, four_ranks",
     [
-        ((11, 12, 13), [0, 1], None),
+        ((11, 12, 13), [10, 11], [0, 10, 11, 12]),
         ((0, 10, 20), [0, 1], None),
         ((2, 4, 6), [1, 3], [0, 1, 3, 5]),
         ((0, 1, 3), [0, 1], [0, 1, 2, 3]),

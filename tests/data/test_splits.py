@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from mvmpi.data.sources import open_views
-from mvmpi.data.splits import Earlier, divide, use_test_split
+from mvmpi.data.splits import Earlier, divide, has_test_names, use_test_split
 from mvmpi.errors import UserError
 
 
@@ -23,10 +23,10 @@ def write(root, counts, pattern="{kind}/image_{number}.bmp", seed=0):
     return root
 
 
-def trained(path, earlier=None, seed=0, fold=None):
+def trained(path, *earlier, seed=0, fold=None):
     """Give the model as a later one sees it, and its objects: learned, validated on, tested on."""
     views = open_views([path])
-    parts = divide(views, seed, fold, earlier or Earlier())
+    parts = divide(views, seed, fold, earlier)
     model = Earlier(parts.stored | {"data": views.digest}, views.classes)
     tested = np.flatnonzero(views.splits == "test")
     return model, *({*map(views.key, each)} for each in (parts.learn, parts.validation, tested))
@@ -74,26 +74,47 @@ def test_other_images_under_the_same_names_are_other_data(data, tmp_path):
     other = write(tmp_path / "other", {"a": range(50), "b": range(50)}, seed=1)
     shutil.copy(data / f"{min(test)}.bmp", other / f"{min(test)}.bmp")
     assert len(judged(other, model)) == 100
-    assert len(judged(other, trained(other, model)[0])) == 10
+    assert has_test_names(open_views([other]), model.training)
+    both, *_, other_test = trained(other, model, fold=(1, 4))
+    assert (judged(other, both), judged(data, both)) == (other_test, test) and len(other_test) == 25
 
 
 def test_a_fold_that_the_starting_model_learned_is_refused(data):
     model, *_, test = trained(data, fold=(1, 5))
     assert trained(data, model, fold=(1, 5))[3] == test
-    with pytest.raises(UserError, match="has learned objects in that part"):
+    with pytest.raises(UserError, match="another way"):
         trained(data, model, fold=(2, 5))
 
 
-def test_a_version_1_model_keeps_its_validation_objects_and_has_no_test_split(data):
-    views = open_views([data])
-    *_, validation, test = trained(data, Earlier({"split_seed": 3, "data": views.digest}))
+def test_a_split_that_a_teacher_or_a_manifest_contradicts_is_refused(data):
+    (model, *_, test), other = trained(data, fold=(1, 5)), trained(data, fold=(2, 5))[0]
+    assert trained(data, Earlier({"split_seed": 7}), model)[3] == test
+    with pytest.raises(UserError, match="another way"):
+        trained(data, model, other)
+    rows = (f"{k}/image_{n}.bmp,{k},{'train' if n else 'test'}\n" for k in "ab" for n in range(50))
+    (data / "list.csv").write_text("path,class,split\n" + "".join(rows))
+    with pytest.raises(UserError, match="another way"):
+        trained(data / "list.csv", model)
+
+
+def test_a_version_1_model_keeps_its_validation_objects(tmp_path):
+    counts = {"a": range(25), "b": [0], "c": range(25)}
+    write(tmp_path / "train", counts)
     lots = sorted(
-        (kind, hashlib.sha256(f"3 {kind}/image_{number}".encode()).digest(), number)
-        for kind in "ab"
-        for number in range(50)
+        (kind, hashlib.sha256(f"3 {kind}/train/image_{number}".encode()).digest(), number)
+        for kind in counts
+        for number in counts[kind]
     )
+    validation = trained(tmp_path, Earlier({"split_seed": 3}))[2]
     assert validation == {f"{kind}/image_{number}" for kind, _, number in lots[9::10]}
-    assert not test
+
+
+def test_validation_objects_are_found_where_each_split_has_the_same_names(tmp_path):
+    for seed, split in enumerate(["test", "train"]):
+        write(tmp_path / split, {"a": range(20), "b": range(20)}, seed=seed)
+    model, _, validation, _ = trained(tmp_path)
+    write(tmp_path / "train", {"a": range(20, 27)})
+    assert trained(tmp_path, model)[2] == validation
 
 
 def test_with_no_test_split_no_choice_is_made_on_what_eval_judges(tmp_path):
