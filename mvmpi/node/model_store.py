@@ -46,6 +46,7 @@ def share_model(crew: Crew, settings: Settings) -> Model:
                 note(f"Sending the model to {crew.name(rank)}: {megabytes:.1f} MB.")
             for name in names:
                 send_file(crew, rank, model.folder / name)
+            crew.receive(rank)  # the files are in place, where the host's next rank will look
     if model is None:
         crew.receive(crew.lead)  # in turn, so that ranks on one host fetch it once
         paths = {folder / Path(name).name: wanted for name, wanted in files.items()}
@@ -53,6 +54,7 @@ def share_model(crew: Crew, settings: Settings) -> Model:
         crew.send(crew.lead, json.dumps([path.name for path in missing]).encode())
         for path in missing:
             receive_file(crew, crew.lead, path)
+        crew.send(crew.lead, b"")
     return crew.together(lambda: model or Model.load(folder))
 
 
