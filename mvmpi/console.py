@@ -10,9 +10,8 @@ LOG_EVERY_S = 30
 
 
 def note(text: str) -> None:
-    print(
-        text + "\n", end="", file=sys.stderr, flush=True
-    )  # one write, so threads' lines stay whole
+    # In one write, so that threads' lines stay whole.
+    print(text + "\n", end="", file=sys.stderr, flush=True)
 
 
 def counted(count: int, noun: str) -> str:

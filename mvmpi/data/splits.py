@@ -62,18 +62,16 @@ def divide(
         is_new = np.array([name not in earlier.classes for name in views.classes])
         unseen = labelled[is_new[views.labels[labelled]]]
 
-    if not views.unsplit:
-        if fold:
-            raise UserError(f"{views.path} has a split of its own. Drop --fold.")
-        if (views.splits[tested] == "train").any():
-            raise _other_split(views)
-    elif fold and familiar:
-        if not np.array_equal(tested, _share(views, labelled, f"test {seed}", fold)):
-            raise _other_split(views)
-    else:
-        tested = np.union1d(tested, _share(views, unseen, f"test {seed}", fold or TENTH))
     if views.unsplit:
+        if not (fold and familiar):
+            tested = np.union1d(tested, _share(views, unseen, f"test {seed}", fold or TENTH))
+        elif not np.array_equal(tested, _share(views, labelled, f"test {seed}", fold)):
+            raise _other_split(views)
         _hold_out(views, tested)
+    elif fold:
+        raise UserError(f"{views.path} has a split of its own. Drop --fold.")
+    elif (views.splits[tested] == "train").any():
+        raise _other_split(views)
 
     objects = np.intersect1d(views.select("all" if views.unsplit else "train"), labelled)
     # With no test split, the data's own validation objects are what `eval` judges.

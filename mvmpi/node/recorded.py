@@ -8,6 +8,7 @@ from mvmpi.console import note
 from mvmpi.data.image_files import ImageFiles, Shot, Subject, view_numbers
 from mvmpi.data.patterns import find_matches, is_pattern
 from mvmpi.data.sources import open_views
+from mvmpi.data.splits import use_test_split
 from mvmpi.data.views import Views
 from mvmpi.errors import UserError
 from mvmpi.model import Model
@@ -26,8 +27,9 @@ def open_recorded(crew: Crew, settings: Settings, model: Model) -> Feed:
     seats = settings.stint.of if settings.stint else crew.size
 
     def feed_of() -> Feed:
-        # Hosts that each hold other files could not all tell the model's test objects.
-        (model.check_fit_for if pooled else model.adopt)(views, any_views=settings.any_views)
+        model.check_fit_for(views, any_views=settings.any_views)
+        if not pooled:  # hosts that each hold other files could not all tell the test objects
+            use_test_split(views, model.training)
         view_of_seat = (pooled and pooled["own"]) or views.for_ranks(seats)
         view_of_rank = [view_of_seat[seat] for seat in crew.seats]
         view, objects = view_of_rank[crew.rank], views.select(settings.split)[: settings.limit]

@@ -17,20 +17,16 @@ def mean_average_precision(descriptors: np.ndarray, truths: np.ndarray) -> float
     """Each object queries all others by L2 distance. One alone in its class is no query."""
     unit = descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True).clip(1e-12)
     lengths = (unit**2).sum(axis=1)
-
-    def of_block(start: int) -> list[np.floating]:
+    precisions = []
+    for start in range(0, len(unit), QUERY_BLOCK):
         queries = np.arange(start, min(start + QUERY_BLOCK, len(unit)))
         distances = lengths - 2 * unit[queries] @ unit.T
         distances[np.arange(len(queries)), queries] = np.inf
-        precisions = []
         for keys, truth in zip(_sort_keys(distances), truths[queries], strict=True):
             hits = np.sort(keys[truths == truth])[:-1]  # the last is the query itself
             if len(hits):
                 places = np.sort(keys[keys <= hits[-1]]).searchsorted(hits)
                 precisions.append(np.mean(np.arange(1, len(hits) + 1) / (places + 1)))
-        return precisions
-
-    precisions = [each for start in range(0, len(unit), QUERY_BLOCK) for each in of_block(start)]
     return float(np.mean(precisions)) if precisions else None
 
 
